@@ -1,0 +1,7 @@
+"""The operator's console and notifications."""
+
+from stream_monitor.config.section import Section
+
+
+class Console(Section):
+    """The operator's console and notifications."""

@@ -1,0 +1,1 @@
+"""Questions asked of history: backtests, method comparisons, thresholds and their reports."""

@@ -1,0 +1,1 @@
+"""The monitor on Kafka: topics, senders, subscriptions and the exactly-once worker."""

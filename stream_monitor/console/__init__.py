@@ -1,0 +1,1 @@
+"""The downstream side: the operator's web page, feedback, notifications and the demo."""

@@ -1,0 +1,1 @@
+"""Incidents, posted to a webhook."""

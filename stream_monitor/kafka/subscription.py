@@ -70,7 +70,7 @@ class Subscription(Closing):
                         oldest=firsts[partition],
                     )
                     positions[partition] = firsts[partition]
-            self._reader = stack.enter_context(client.reader())
+            self._reader = stack.enter_context(client.reader(timed=True))
             self._reader.assign(positions)
             self._topics, self.positions = topics, positions
             self.topic_ids = {name: topic.id for name, topic in topics.items()}

@@ -137,7 +137,7 @@ class ConfluentClient(port.Client):
         with _translated():
             return rd.Consumer({**self._options, **manual, **options})
 
-    def reader(self) -> port.Reader:
+    def reader(self, *, timed: bool = False) -> port.Reader:
         options = {
             "isolation.level": "read_committed",
             "auto.offset.reset": "error",
@@ -150,7 +150,7 @@ class ConfluentClient(port.Client):
             "queued.max.messages.kbytes": port.FETCH_BYTES // 1024,
         }
         # The library insists on a group, though a reader never joins or commits to it.
-        return _Reader(self._consumer(self.settings.prefix, options))
+        return _Reader(self._consumer(self.settings.prefix, options), timed)
 
     def bookmarks(self, group: str, *, settled: bool = False) -> port.Bookmarks:
         isolation = "read_committed" if settled else "read_uncommitted"
@@ -196,7 +196,10 @@ class _Consuming(port.Closing):
 
 
 class _Reader(_Consuming, port.Reader):
-    _starts: Mapping[Partition, int] = {}
+    def __init__(self, consumer: rd.Consumer, timed: bool) -> None:
+        super().__init__(consumer)
+        self._timed = slice(None if timed else 1)
+        self._starts: dict[Partition, int] = {}
 
     def assign(self, starts: Mapping[Partition, int]) -> None:
         self._starts = dict(starts)
@@ -222,7 +225,7 @@ class _Reader(_Consuming, port.Reader):
                 [message.offset() for message in run],
                 [message.key() for message in run],
                 [message.value() for message in run],
-                run[0].timestamp()[1] / 1000,
+                [message.timestamp()[1] / 1000 for message in run[self._timed]],
             )
             for partition, run in runs.items()
         ]

@@ -54,14 +54,13 @@ class Records(NamedTuple):
     offsets: list[int]
     keys: list[bytes | None]
     values: list[bytes | None]
-    sent: float
-    """The first record's timestamp, in seconds since 1970."""
+    times: list[float]
+    """The records' timestamps, in seconds since 1970. Only the first, unless the reader is timed."""
 
     def cut(self, start: int, stop: int) -> "Records":
         rows = slice(start, stop)
-        return self._replace(
-            offsets=self.offsets[rows], keys=self.keys[rows], values=self.values[rows]
-        )
+        columns = self.offsets[rows], self.keys[rows], self.values[rows], self.times[rows]
+        return Records(self.partition, *columns)
 
 
 class Assignment(NamedTuple):
@@ -166,7 +165,7 @@ class Client(Closing):
         """The `stable` edge is the end, or the start of a transaction that is still open."""
 
     @abstractmethod
-    def reader(self) -> Reader: ...
+    def reader(self, *, timed: bool = False) -> Reader: ...
 
     @abstractmethod
     def bookmarks(self, group: str, *, settled: bool = False) -> Bookmarks:

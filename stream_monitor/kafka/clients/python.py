@@ -159,7 +159,7 @@ class PythonClient(port.Client):
             metrics_enabled=False,
         )
 
-    def reader(self) -> port.Reader:
+    def reader(self, *, timed: bool = False) -> port.Reader:
         return _Reader(
             self._consumer(
                 isolation_level="read_committed",
@@ -169,7 +169,8 @@ class PythonClient(port.Client):
                 fetch_max_bytes=port.FETCH_BYTES,
                 max_partition_fetch_bytes=port.FETCH_BYTES // 2,
                 max_poll_records=port.POLL_RECORDS,
-            )
+            ),
+            timed,
         )
 
     def bookmarks(self, group: str, *, settled: bool = False) -> port.Bookmarks:
@@ -224,6 +225,10 @@ class _Consuming(port.Closing):
 
 
 class _Reader(_Consuming, port.Reader):
+    def __init__(self, consumer: Any, timed: bool) -> None:
+        super().__init__(consumer)
+        self._timed = slice(None if timed else 1)
+
     def assign(self, starts: Mapping[Partition, int]) -> None:
         self._consumer.assign([kafka.TopicPartition(*partition) for partition in starts])
         for partition, offset in starts.items():
@@ -238,7 +243,7 @@ class _Reader(_Consuming, port.Reader):
                 [record.offset for record in records],
                 [record.key for record in records],
                 [record.value for record in records],
-                records[0].timestamp / 1000,
+                [record.timestamp / 1000 for record in records[self._timed]],
             )
             for partition, records in fetched.items()
         ]

@@ -16,7 +16,8 @@ def install(extras: str = "") -> None:
     """Does nothing if these extras are installed and the requirements have not changed."""
     if sys.version_info < (3, 11):  # noqa: UP036 - any Python may have started the script
         sys.exit("Stream Monitor needs Python 3.11 or later as `python3`.")
-    wanted = hashlib.sha256(bytes(ROOT) + PINS.read_bytes() + (ROOT / "pyproject.toml").read_bytes())
+    requirements = PINS.read_bytes() + (ROOT / "pyproject.toml").read_bytes()
+    wanted = hashlib.sha256(bytes(ROOT) + requirements)
     stamp = VENV / f"installed-{extras}"
     if PYTHON.exists() and stamp.exists() and stamp.read_text() == wanted.hexdigest():
         return

@@ -21,13 +21,16 @@ def fit_isolation_forest(rows: Rows, seed: int) -> Any:
     return IsolationForest(n_estimators=TREES, max_samples=samples, random_state=seed).fit(rows)
 
 
+def distinct_rows(rows: Rows) -> Rows:
+    """Each row once, and at least two: a row with many copies has an infinite density."""
+    distinct = np.unique(rows, axis=0)
+    return distinct if len(distinct) > 1 else np.vstack([distinct, distinct + 1])
+
+
 def fit_lof(rows: Rows, seed: int) -> Any:
-    """Repeated rows count once: more of them than there are neighbours is an infinite density."""
     from sklearn.neighbors import LocalOutlierFactor
 
-    distinct = np.unique(rows, axis=0)
-    if len(distinct) < 2:
-        distinct = np.vstack([distinct, distinct + 1e-3])
+    distinct = distinct_rows(rows)
     neighbours = min(NEIGHBOURS, len(distinct) - 1)
     return LocalOutlierFactor(n_neighbors=neighbours, novelty=True).fit(distinct)
 
@@ -50,7 +53,11 @@ def fit_autoencoder(rows: Rows, seed: int) -> Any:
 
     layers = autoencoder_layers(rows.shape[1])
     network = MLPRegressor(
-        layers, learning_rate_init=0.01, max_iter=TRAINING_ROUNDS, tol=1e-3, random_state=seed
+        hidden_layer_sizes=layers,
+        learning_rate_init=0.01,
+        max_iter=TRAINING_ROUNDS,
+        tol=1e-3,
+        random_state=seed,
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return network.fit(rows, rows if rows.shape[1] > 1 else rows.ravel())

@@ -67,7 +67,7 @@ class Decoder:
         keys: Sequence[bytes | None],
         keys_required: bool = False,
     ) -> Decoded:
-        """`keys_required` is for a topic of several partitions, where keys keep readings in order."""
+        """`keys_required` is for a topic of several partitions, where keys keep the order."""
         rejects: dict[int, str] = {}
         readings, record = self._parse(values, rejects)
         ids = list(map(str, map(self._columns[0], readings)))

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from stream_monitor.analysis.logbook import Logbook
 from stream_monitor.analysis.output import REPORT, SCORES, SUMMARY, staged, write_json
 from stream_monitor.analysis.recorder import Findings, Recorder
+from stream_monitor.analysis.traces import Traces
 from stream_monitor.engine import Monitor, Result
 from stream_monitor.logs import Chunk, Log
 
@@ -38,15 +39,16 @@ def backtest(
 
     `chunks` replaces `log.chunks()`, to show progress.
     """
-    recorder = Recorder(log, logbook, keep_traces=report)
+    traces = Traces(len(log.config.sensors)) if report else None
+    recorder = Recorder(log, logbook, traces)
     with staged(out, [SCORES, *MESSAGES, REPORT, SUMMARY], log.paths) as folder:
         _judge(Monitor(log.config), chunks or log.chunks(), folder, recorder)
         findings = recorder.findings()
         write_json(folder / SUMMARY, findings.summary)
-        if report:
+        if traces:
             from stream_monitor.analysis.report import backtest_report
 
-            (folder / REPORT).write_text(backtest_report(findings), encoding="utf-8")
+            (folder / REPORT).write_text(backtest_report(findings, traces), encoding="utf-8")
     return findings
 
 

@@ -5,17 +5,22 @@ Draw one with `Plotly.react(element, figure)`. Building dicts skips the import a
 """
 
 import html
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stream_monitor.analysis.clock import CALENDAR, Clock
+from stream_monitor.analysis.metrics import Ranking
+
 Figure = dict[str, Any]
 Trace = dict[str, Any]
 
+LONGEST_NAME = 32
 INK = "#7d8794"  # readable on white and on near-black
 GRID = "rgba(125,135,148,0.18)"
 BLUE = "#2f7ed8"
@@ -43,20 +48,46 @@ def numbers(values: ArrayLike, digits: int = 6) -> list[float | None]:
     return [float(f"{value:.{digits}g}") if finite else None for value, finite in pairs]
 
 
-def dates(microseconds: ArrayLike) -> list[str]:
-    """Times as UTC text. Given numbers, plotly would shift them to the browser's zone."""
-    times = np.asarray(microseconds, np.int64)
-    unit = "ms" if (times % 1_000_000).any() else "s"
-    return list(
-        np.datetime_as_string(times.astype("datetime64[us]").astype(f"M8[{unit}]")).tolist()
+def line(x: Iterable[Any], y: ArrayLike, name: str, colour: str, width: float = 1.5) -> Trace:
+    style = {"name": text(name), "line": {"color": colour, "width": width}}
+    return {"type": "scatter", "mode": "lines", "x": list(x), "y": numbers(y), **style}
+
+
+def rows(names: Sequence[str]) -> Trace:
+    """A vertical axis that names 0, 1, 2 and so on, from the top."""
+    shown = [
+        text(name if len(name) <= LONGEST_NAME else f"{name[:LONGEST_NAME]}…") for name in names
+    ]
+    ticks = {"tickvals": list(range(len(names))), "ticktext": shown}
+    return {**ticks, "range": [len(names) - 0.5, -0.5], "showgrid": False, "fixedrange": True}
+
+
+def precision_recall(curves: Mapping[str, Ranking], height: int = 320) -> Figure:
+    """Precision against recall as the threshold falls, a line for each name."""
+    traces = [
+        line(numbers(recall, 4), precision, name, colour)
+        for (name, ranking), colour in zip(curves.items(), cycle(SERIES))
+        for recall, precision in [ranking.curve()]
+    ]
+    return figure(
+        traces,
+        height,
+        xaxis={"title": {"text": "Recall"}, "range": [0, 1.02]},
+        yaxis={"title": {"text": "Precision"}, "range": [0, 1.03]},
     )
 
 
-def figure(traces: Iterable[Trace], height: int = 260, **layout: Any) -> Figure:
+def figure(traces: Iterable[Trace], height: int = 260, title: str = "", **layout: Any) -> Figure:
     """A figure in the shared look. A dict in `layout` is merged over the default of its name."""
     axis = {"gridcolor": GRID, "linecolor": GRID, "zeroline": False, "automargin": True}
     defaults: dict[str, Any] = {
         "height": height,
+        "title": {
+            "text": text(title),
+            "x": 0,
+            "xref": "paper",
+            "font": {"size": 13, "weight": 600},
+        },
         "margin": {"l": 48, "r": 12, "t": 28, "b": 28},
         "paper_bgcolor": "rgba(0,0,0,0)",
         "plot_bgcolor": "rgba(0,0,0,0)",
@@ -88,37 +119,36 @@ def sensor_chart(
     spans: Iterable[tuple[int, int, str]] = (),
     marks: Iterable[int] = (),
     height: int = 240,
+    clock: Clock = CALENDAR,
 ) -> Figure:
     """One sensor against its expected band.
 
     Times are microseconds since 1970, and values may be None or NaN. `spans` are incidents, as
     (start, end, severity), and `marks` are the times of re-baselines.
     """
-    x = dates(times)
-    line = {"type": "scatter", "mode": "lines"}
-    band = [
-        line | _band(x, numbers(low), numbers(high)),
-        line | {"x": x, "y": numbers(expected), "name": "expected"}
-        | {"line": {"color": GREEN, "width": 1}},
-        line | {"x": x, "y": numbers(observed), "name": "observed"}
-        | {"line": {"color": BLUE, "width": 1.5}},
-    ]  # fmt: skip
-    title = f"<b>{text(name)}</b>" + (f" ({text(unit)})" if unit else "")
+    x = clock.axis(times)
+    traces = [
+        _band(x, numbers(low), numbers(high)),
+        line(x, expected, "expected", GREEN, 1),
+        line(x, observed, "observed", BLUE),
+    ]
     return figure(
-        band,
+        traces,
         height,
-        title={"text": title, "x": 0, "xref": "paper", "font": {"size": 13}},
+        f"{name} ({unit})" if unit else name,
         hovermode="x unified",
-        xaxis={"type": "date"},
-        shapes=event_shapes(spans, marks),
+        xaxis={"type": clock.axis_type},
+        shapes=event_shapes(spans, marks, clock),
     )
 
 
-def event_shapes(spans: Iterable[tuple[int, int, str]], marks: Iterable[int]) -> list[Trace]:
+def event_shapes(
+    spans: Iterable[tuple[int, int, str]], marks: Iterable[int], clock: Clock
+) -> list[Trace]:
     """Full-height shading for incidents, and dotted lines for re-baselines."""
 
     def shape(kind: str, start: int, end: int, **style: Any) -> Trace:
-        x0, x1 = dates([start, end])
+        x0, x1 = clock.axis([start, end])
         return {"type": kind, "x0": x0, "x1": x1, "yref": "paper", "y0": 0, "y1": 1, **style}
 
     shaded = [
@@ -131,11 +161,11 @@ def event_shapes(spans: Iterable[tuple[int, int, str]], marks: Iterable[int]) ->
     return shaded + [shape("line", mark, mark, line=dotted) for mark in marks]
 
 
-def _band(x: list[str], low: list[float | None], high: list[float | None]) -> Trace:
+def _band(x: list[Any], low: list[float | None], high: list[float | None]) -> Trace:
     """One closed outline per unbroken stretch: plotly's `tonexty` would fill across the gaps."""
     known = np.array([a is not None and b is not None for a, b in zip(low, high, strict=True)])
     edges = np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(-1, 2)
-    xs: list[str | None] = []
+    xs: list[Any] = []
     ys: list[float | None] = []
     for start, end in edges.tolist():
         xs += [*x[start:end], *reversed(x[start:end]), None]

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stream_monitor.analysis.words import count
 from stream_monitor.events.times import SECOND, to_datetime
 
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
 YEAR = 365 * DAY
-_UNITS = (("days", DAY), ("hours", HOUR), ("minutes", MINUTE), ("seconds", SECOND))
+_UNITS = (("day", DAY), ("hour", HOUR), ("minute", MINUTE), ("second", SECOND))
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,14 @@ class Clock:
 
     def duration(self, length: float) -> str:
         if self.step:
-            return f"{length / self.step:,.0f} steps"
-        name, unit = next((pair for pair in _UNITS if length >= 2 * pair[1]), _UNITS[-1])
-        return f"{length / unit:,.0f} {name}"
+            return count(round(length / self.step), "step")
+        name, unit = next(
+            (pair for pair in _UNITS if length >= 2 * pair[1] or length == pair[1]), _UNITS[-1]
+        )
+        return count(round(length / unit), name)
+
+
+CALENDAR = Clock()
 
 
 def extent(times: NDArray[np.int64]) -> tuple[int, int]:

@@ -38,7 +38,6 @@ class Findings:
     """Gravest first."""
     rebaselines: list[IncidentEvent]
     tally: Tally
-    traces: Traces | None
     ranking: Ranking | None
 
     def end_of(self, incident: Incident) -> int:
@@ -46,10 +45,9 @@ class Findings:
 
 
 class Recorder:
-    def __init__(self, log: Log, logbook: Logbook | None, *, keep_traces: bool) -> None:
-        self._log, self._logbook = log, logbook
+    def __init__(self, log: Log, logbook: Logbook | None, traces: Traces | None) -> None:
+        self._log, self._logbook, self._traces = log, logbook, traces
         self._tally = Tally(len(log.config.sensors), len(log.config.channels))
-        self._traces = Traces(len(log.config.sensors)) if keep_traces else None
         self._events: list[IncidentEvent] = []
         self._landmarks: list[NDArray[np.int64]] = []
         self._ranking = RankingTally()
@@ -114,9 +112,7 @@ class Recorder:
                 for name, row in turbines.items()
             },
         )
-        return Findings(
-            log.config, summary, clock, incidents, rebaselines, tally, self._traces, ranking
-        )
+        return Findings(log.config, summary, clock, incidents, rebaselines, tally, ranking)
 
     def _load(self, incidents: int, days: float) -> Load:
         alerts, reviews = int(self._tally.flagged.sum()), incidents + self._tally.lone_alerts

@@ -101,9 +101,11 @@ class TimeBins:
         starts, counts = np.unique(times // self.width * self.width, return_counts=True)
         self.counts.update(dict(zip(starts.tolist(), counts.tolist(), strict=True)))
         while len(self.counts) > MAX_BINS and self.width < BIN_WIDTHS[-1]:
-            self.widen(BIN_WIDTHS[BIN_WIDTHS.index(self.width) + 1])
+            self.width = BIN_WIDTHS[BIN_WIDTHS.index(self.width) + 1]
+            self.counts = self.widened(self.width)
 
-    def widen(self, width: int) -> None:
-        narrow, self.counts, self.width = self.counts, Counter(), width
-        for start, count in narrow.items():
-            self.counts[start // width * width] += count
+    def widened(self, width: int) -> Counter[int]:
+        wide: Counter[int] = Counter()
+        for start, count in self.counts.items():
+            wide[start // width * width] += count
+        return wide

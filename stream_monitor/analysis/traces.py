@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_monitor.analysis.tally import in_incident
 from stream_monitor.compiled import kernel
 from stream_monitor.engine import Result
 
-BUDGET_BYTES = 48_000_000
+BUDGET_BYTES = 96_000_000
 AFTERMATH = 16  # readings after a flag that still count as trouble, to show it end
 CLOSE_UP = 64  # the first readings of trouble; from there on, detail halves as its age doubles
 BOOST = 8  # ranks: a close-up is whole until the rest is thinned to one in 256
@@ -45,7 +46,7 @@ class Traces:
             self._seen, self._age, self._calm = (
                 np.pad(counts, (0, more)) for counts in (self._seen, self._age, self._calm)
             )
-        rank = _rank(rows, result.flagged | result.in_incident, self._seen, self._age, self._calm)
+        rank = _rank(rows, result.flagged | in_incident(result), self._seen, self._age, self._calm)
         while self._used + len(kept := np.flatnonzero(rank >= self.lowest_rank)) > len(self._store):
             self._thin()
         new = self._store[self._used : self._used + len(kept)]

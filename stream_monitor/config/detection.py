@@ -18,7 +18,11 @@ class Detection(Section):
     """The sensitivity: flag what healthy running would show less than once in this many readings.
     A larger number is quieter."""
     detectors: tuple[str, ...] = Field(
-        default=("zscore", "iqr", "mahalanobis", "half_space_trees"), min_length=1
+        default=(
+            *("zscore", "iqr", "mahalanobis", "half_space_trees"),
+            *("trend", "neighbours", "rattle"),
+        ),
+        min_length=1,
     )
     """The detectors that vote: built-in names, River class names or installed plug-ins."""
     votes: int = Field(default=1, ge=1)

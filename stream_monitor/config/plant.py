@@ -57,3 +57,4 @@ TURBINETECH_SENSORS = {
     "current_amp": Sensor(unit="A"),
 }
 TURBINETECH_CONTEXT = {"load_pct": Channel(unit="%"), "ambient_c": Channel(unit="°C")}
+TURBINETECH_RUNNING = Running(channel="rotation_rpm", above=1800)  # half of synchronous speed

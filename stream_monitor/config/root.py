@@ -11,6 +11,7 @@ from stream_monitor.config.limits import MAX_CONTEXT, MAX_SENSORS
 from stream_monitor.config.logs import Logs
 from stream_monitor.config.plant import (
     TURBINETECH_CONTEXT,
+    TURBINETECH_RUNNING,
     TURBINETECH_SENSORS,
     Channel,
     Running,
@@ -31,7 +32,8 @@ class Config(Section):
     context: dict[str, Channel] = Field(default=TURBINETECH_CONTEXT, max_length=MAX_CONTEXT)
     """Channels that explain the sensors, such as load and weather. They are not judged."""
     running: Running | None = None
-    """When a turbine counts as running. With no rule, stops are learned from the context."""
+    """When a turbine counts as running. With no rule, stops are learned from the context.
+    Where `rotation_rpm` comes with all of TurbineTech's sensors, the default is above 1800."""
     detection: Detection = Detection()
     logs: Logs = Logs()
     kafka: Kafka = Kafka()
@@ -51,6 +53,17 @@ class Config(Section):
                 return {**data, "context": {}}
             kept = {name: c for name, c in TURBINETECH_CONTEXT.items() if name not in named}
             return {**data, "context": kept}
+        return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _turbinetech_runs_at_speed(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "running" not in data:
+            named = data.get("sensors", TURBINETECH_SENSORS)
+            if isinstance(named, dict | list | tuple) and all(
+                n in named for n in TURBINETECH_SENSORS
+            ):
+                return {**data, "running": TURBINETECH_RUNNING}
         return data
 
     @field_validator("sensors", "context", mode="before")

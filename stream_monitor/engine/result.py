@@ -3,102 +3,132 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from enum import IntEnum
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_monitor.compiled import Array
 from stream_monitor.config import Config
-from stream_monitor.events import Alert, Band, Blame, Health, IncidentEvent, ReadingBatch, Vote
-from stream_monitor.events.ids import alert_id
+from stream_monitor.engine import alerts
+from stream_monitor.engine.arrays import Arrays
+from stream_monitor.engine.narrator import number
+from stream_monitor.engine.tables import Fault, Outcome
+from stream_monitor.events import Alert, Band, Health, IncidentEvent, ReadingBatch
+from stream_monitor.events.messages import Condition
 from stream_monitor.events.times import to_datetime
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-class Outcome(IntEnum):
-    """What became of a reading."""
-
-    JUDGED = 0
-    WARMING_UP = 1
-    STOPPED = 2
-    NO_VALUES = 3
-    REPEAT = 4
+ALERTS_AT_ONCE = 4096
+_ALERTS = msgspec.json.Decoder(Alert)
 
 
-@dataclass(frozen=True)
 class Result:
-    """Arrays have a row per reading, in the batch's order."""
+    """Arrays have a row per reading, in the batch's order. Each is put together when first used."""
 
-    config: Config
-    batch: ReadingBatch
-    outcome: NDArray[np.uint8]
-    score: NDArray[np.float32]
-    """A score of s is as rare as one healthy reading in 10**s. NaN where not judged."""
-    flagged: NDArray[np.bool_]
-    detector_scores: NDArray[np.float32]
-    """A column per detector, on the same scale."""
-    expected: NDArray[np.float32]
-    """A column per sensor, in its own unit; NaN where there is no expectation."""
-    margin: NDArray[np.float32]
-    """Half the width of the expected band of a single reading."""
-    faulty: NDArray[np.bool_]
-    """A column per sensor: its value was frozen, out of range or a sentinel."""
-    incidents: list[IncidentEvent]
-    """In order for each turbine."""
-    serial: NDArray[np.int64]
-    """How many readings the turbine had sent before this one."""
-    incident_ids: dict[int, str]
+    def __init__(
+        self, config: Config, batch: ReadingBatch, sheet: Arrays, incidents: list[IncidentEvent]
+    ) -> None:
+        self.config, self.batch, self._sheet = config, batch, sheet
+        self.incidents = incidents
+        """Incident events, in the order of the readings that caused them."""
 
-    def alerts(self) -> Iterator[Alert]:
-        """One alert per flagged reading, in the batch's order."""
-        for i in np.flatnonzero(self.flagged).tolist():
-            turbine_id, time = self.batch.turbine_ids[self.batch.turbine[i]], int(self.batch.time[i])
-            bands = self._bands(i)
-            worst = np.nanargmax(
-                abs(self.batch.values[i, : len(bands)] - self.expected[i]) / self.margin[i]
-            )
-            band, score = bands[worst], float(self.score[i])
-            yield Alert(
-                alert_id=alert_id(turbine_id, time, int(self.serial[i])),
-                turbine_id=turbine_id,
-                timestamp=to_datetime(time),
-                score=score,
-                severity="warning",
-                incident_id=self.incident_ids.get(i),
-                detectors={"zscore": Vote(score, True)},
-                sensors=[Blame(band.name, band.observed, band.expected, band.unit)],
-                reading=dict(zip(self.config.channels, _numbers(self.batch.values[i]), strict=True)),
-            )
+    @cached_property
+    def outcome(self) -> NDArray[np.uint8]:
+        """An `Outcome`."""
+        return self._ordered("outcome")
+
+    @cached_property
+    def score(self) -> NDArray[np.float32]:
+        """A score of s is as rare as one healthy reading in 10**s. NaN where not judged."""
+        return self._ordered("score")
+
+    @cached_property
+    def flagged(self) -> NDArray[np.bool_]:
+        return self._ordered("flagged")
+
+    @cached_property
+    def detector_scores(self) -> NDArray[np.float32]:
+        """A column per detector of the config, on the same scale."""
+        return self._ordered("detector_scores")
+
+    @cached_property
+    def expected(self) -> NDArray[np.float64]:
+        """A column per sensor, in its own unit; NaN where there is no expectation."""
+        return self._ordered("expected")
+
+    @cached_property
+    def margin(self) -> NDArray[np.float32]:
+        """Half the width of the expected band of a single reading."""
+        return self._ordered("margin")
+
+    @cached_property
+    def faulty(self) -> NDArray[np.bool_]:
+        """A column per sensor: its value was frozen, out of range or a sentinel."""
+        faults = self._ordered("faults")[:, : len(self.config.sensors)]
+        return (faults >= Fault.FROZEN.value) & (faults != Fault.DROPPED_OUT.value)
+
+    def frame(self) -> pd.DataFrame:
+        """Each reading's turbine, time, score and flag."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            {
+                "turbine_id": np.array(self.batch.turbine_ids, object)[self.batch.turbine],
+                "timestamp": pd.to_datetime(self.batch.time, unit="us", utc=True),
+                "score": self.score,
+                "flagged": self.flagged,
+            }
+        )
 
     def alert_lines(self) -> Iterator[bytes]:
-        """The same alerts as JSON Lines, in pieces of bounded size that end with a newline."""
-        for alert in self.alerts():
-            yield msgspec.json.encode(alert) + b"\n"
+        """One alert per flagged reading, as JSON Lines in pieces of bounded size."""
+        readings = np.flatnonzero(self.flagged)
+        for first in range(0, len(readings), ALERTS_AT_ONCE):
+            some = readings[first : first + ALERTS_AT_ONCE]
+            yield alerts.encode(self.config, self.batch, self._sheet, some)
+
+    def alerts(self) -> Iterator[Alert]:
+        """The same alerts as objects."""
+        for lines in self.alert_lines():
+            yield from _ALERTS.decode_lines(lines)
 
     def health(self, readings: Iterable[int]) -> list[Health]:
         """How the turbine stood at each of these readings of the batch."""
+        chosen = np.fromiter(readings, np.intp)
+        sheet, at = self._sheet, self._sheet["place"][chosen]
+        expected, margin = sheet["expected"][at], sheet["margin"][at]
+        observed = sheet["values"][at, : len(self.config.sensors)]
+        observed[sheet["faults"][at, : observed.shape[1]] > Fault.FROZEN.value] = np.nan
+        bands = np.stack([observed, expected, expected - margin, expected + margin], axis=2)
+        bands = np.where(np.isfinite(bands), alerts.significant(bands), None)
+        sensors = self.config.sensors.items()
         return [
             Health(
-                turbine_id=self.batch.turbine_ids[self.batch.turbine[i]],
-                timestamp=to_datetime(self.batch.time[i]),
-                condition="warming_up"
-                if self.outcome[i] == Outcome.WARMING_UP
-                else "incident"
-                if i in self.incident_ids
-                else "healthy",
-                score=_numbers(self.score[i : i + 1])[0],
-                sensors=self._bands(i),
+                turbine_id=self.batch.turbine_ids[self.batch.turbine[reading]],
+                timestamp=to_datetime(sheet["time"][i]),
+                condition=self._condition(i),
+                score=number(sheet["score"][i], 2),
+                sensors=[Band(n, *band, s.unit) for (n, s), band in zip(sensors, row, strict=True)],
             )
-            for i in readings
+            for reading, i, row in zip(chosen.tolist(), at.tolist(), bands.tolist(), strict=True)
         ]
 
-    def _bands(self, i: int) -> list[Band]:
-        expected, margin = self.expected[i], self.margin[i]
-        columns = (self.batch.values[i], expected, expected - margin, expected + margin)
-        rows = zip(self.config.sensors.items(), *map(_numbers, columns), strict=False)
-        return [Band(name, *numbers, sensor.unit) for (name, sensor), *numbers in rows]
+    def _condition(self, i: int) -> Condition:
+        mark, outcome = self._sheet["incident"][i], self._sheet["outcome"][i]
+        if mark["incident"]:
+            return "incident"
+        if mark["sensor_fault"]:
+            return "sensor_fault"
+        if outcome == Outcome.STOPPED:
+            return "stopped"
+        warm = self._sheet["ordinal"][i] >= self.config.detection.warmup
+        return "healthy" if warm and outcome != Outcome.WARMING_UP else "warming_up"
 
-
-def _numbers(values: NDArray[np.floating]) -> list[float | None]:
-    return [value if np.isfinite(value) else None for value in values.tolist()]
+    def _ordered(self, name: str) -> Array:
+        ordered: Array = self._sheet[name].take(self._sheet["place"], axis=0)
+        return ordered

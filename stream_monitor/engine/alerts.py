@@ -1,0 +1,172 @@
+"""Alerts as JSON, written column by column so that a storm of them stays cheap."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from stream_monitor.compiled import Array, kernel
+from stream_monitor.config import Config
+from stream_monitor.engine.arrays import Arrays
+from stream_monitor.events import ReadingBatch
+from stream_monitor.events.times import SECOND
+
+MOST_BLAMED = 4
+STANDS_OUT = 2.5  # spreads, or a score, from which a sensor is named after the first
+
+
+def blamed(sheet: Arrays, at: Array) -> Array:
+    """For each of these readings, the sensors most to blame, padded with -1."""
+    return _rank(at, sheet["sensors"], sheet["evidence"], sheet["standard"], sheet["residuals"])
+
+
+@kernel
+def _rank(at: Array, sensors: Array, evidence: Array, standard: Array, residuals: Array) -> Array:
+    ranked = np.empty((len(at), min(MOST_BLAMED, len(sensors))), np.int64)
+    blame = np.empty(len(sensors))
+    for a, i in enumerate(at):
+        for s in range(len(sensors)):
+            harmful = not np.isnan(residuals[i, s]) and standard[i, s] * sensors[s].harm >= 0
+            blame[s] = max(evidence[i, s], min(abs(standard[i, s]), 3.0) if harmful else 0.0)
+            blame[s] += 1e-6 * abs(standard[i, s]) if harmful else 0.0
+        for place in range(ranked.shape[1]):
+            worst = 0
+            for s in range(len(sensors)):
+                worst = s if blame[s] > blame[worst] else worst
+            ranked[a, place] = worst if place == 0 or blame[worst] >= STANDS_OUT else -1
+            blame[worst] = -1.0
+    return ranked
+
+
+def encode(config: Config, batch: ReadingBatch, sheet: Arrays, readings: Array) -> bytes:
+    """JSON Lines of `events.Alert` for these readings of the batch."""
+    at = sheet["place"][readings].astype(np.int64)
+    time, marks, scores = sheet["time"][at], sheet["incident"][at], sheet["detector_scores"][at]
+    values, ranked = sheet["values"][at], blamed(sheet, at)
+    text = _Text()
+    turbines, turbine = np.unique(batch.turbine[readings], return_inverse=True)
+    ids = text.words([_quoted(batch.turbine_ids[t])[:-1] for t in turbines.tolist()])[turbine]
+    in_incident, numbers = marks["incident"] != 0, text.numbers(values)
+    columns: list[Any] = [
+        *('{"schema_version":1,"alert_id":', ids, ":", text.numbers(time // SECOND)),
+        *("-r", text.numbers(sheet["serial"][at]), '","turbine_id":', ids, '","timestamp":'),
+        *(text.numbers(time.astype("datetime64[us]"), unquote=True), 'Z","score":'),
+        text.numbers(_rounded(sheet["score"][at])),
+        text.words([f',"severity":"{s}","incident_id":' for s in ("warning", "critical")])[
+            sheet["critical"][at].view(np.uint8)
+        ],
+        np.where(in_incident, ids, text.words(["null"])),
+        *text.only(in_incident, ":", text.numbers(marks["opened"] // SECOND * in_incident), "-m"),
+        *text.only(in_incident, text.numbers(marks["incident"]), '"'),
+    ]
+    votes = text.words([',"vote":false}', ',"vote":true}'])[
+        (scores >= np.float32(config.detection.threshold)).view(np.uint8)
+    ]
+    opinions = text.numbers(_rounded(scores))
+    for d, name in enumerate(config.detection.detectors):
+        lead = "," if d else ',"detectors":{'
+        columns += [f'{lead}{_quoted(name)}:{{"score":', opinions[:, d], votes[:, d]]
+    names = text.words([f'{{"name":{_quoted(name)},"observed":' for name in config.sensors])
+    units = text.words([f',"unit":{_quoted(sensor.unit)}}}' for sensor in config.sensors.values()])
+    columns.append('},"sensors":[')
+    for place, s in enumerate(ranked.T):
+        if (named := s >= 0).any():
+            expected = np.zeros(len(at), np.int64)
+            expected[named] = text.numbers(significant(sheet["expected"][at[named], s[named]]))
+            observed = numbers[np.arange(len(at)), s]
+            parts = "," * (place > 0), names[s], observed, ',"expected":', expected, units[s]
+            columns += text.only(named, *parts)
+    for c, name in enumerate(config.channels):
+        lead = "," if c else '],"reading":{'
+        columns += [f"{lead}{_quoted(name)}:", numbers[:, c]]
+    return text.join([*columns, "}}\n"], len(at))
+
+
+def _quoted(word: str) -> str:
+    return msgspec.json.encode(word).decode()
+
+
+def _rounded(scores: Array) -> Array:
+    return scores.astype(np.float64).round(2)
+
+
+def significant(values: Array) -> Array:
+    """Seven digits, as in incident events."""
+    exponent = np.floor(np.log10(abs(values), where=values != 0, out=np.zeros_like(values)))
+    scale = 10 ** (6 - exponent).clip(0, 22)
+    rounded: Array = np.rint(values * scale) / scale
+    return rounded
+
+
+class _Text:
+    """A pool of pieces of text. A column is an array of their numbers; piece 0 is empty."""
+
+    def __init__(self) -> None:
+        self._chunks: list[bytes] = []
+        self._bounds = [np.zeros((1, 2), np.int64)]
+        self._size, self._count = 0, 1
+
+    def words(self, words: Sequence[str]) -> Array:
+        encoded = [word.encode() for word in words]
+        stops = np.cumsum([len(word) for word in encoded])
+        return self._add(b"".join(encoded), np.stack([np.append(0, stops[:-1]), stops], axis=1))
+
+    def numbers(self, values: Array, unquote: bool = False) -> Array:
+        """A piece for each value, as msgspec writes it. `unquote` drops a closing quote."""
+        listed = msgspec.json.encode(values.ravel().tolist())
+        bounds = _items(np.frombuffer(listed, np.uint8), values.size)
+        bounds[:, 1] -= unquote
+        return self._add(listed, bounds).reshape(values.shape)
+
+    def only(self, where: Array, *columns: str | Array) -> list[Array]:
+        return [self._column(column) * where for column in columns]
+
+    def join(self, columns: list[str | Array], rows: int) -> bytes:
+        pieces = np.empty((len(columns), rows), np.int32)
+        for k, column in enumerate(columns):
+            pieces[k] = self._column(column)
+        pool = np.frombuffer(b"".join(self._chunks), np.uint8)
+        return _concatenate(pool, np.concatenate(self._bounds), pieces).tobytes()
+
+    def _column(self, column: str | Array) -> Array:
+        if not isinstance(column, str):
+            return column
+        encoded = column.encode()
+        return self._add(encoded, np.array([[0, len(encoded)]]))
+
+    def _add(self, chunk: bytes, bounds: Array) -> Array:
+        self._chunks.append(chunk)
+        self._bounds.append(bounds + self._size)
+        self._size += len(chunk)
+        self._count += len(bounds)
+        return np.arange(self._count - len(bounds), self._count)
+
+
+@kernel
+def _items(listed: Array, count: int) -> Array:
+    """Where each item of a JSON list of numbers or times starts and stops."""
+    bounds, item = np.empty((count, 2), np.int64), 0
+    for at in range(1, len(listed) - 1):
+        bounds[item, 1] = at
+        item += listed[at] == ord(",")
+    bounds[count - 1, 1] = len(listed) - 1
+    for item in range(count):
+        bounds[item, 0] = bounds[item - 1, 1] + 1 if item else 1
+    return bounds
+
+
+@kernel
+def _concatenate(pool: Array, bounds: Array, pieces: Array) -> Array:
+    size = 0
+    for column in pieces:
+        for piece in column:
+            size += bounds[piece, 1] - bounds[piece, 0]
+    text, at = np.empty(size, np.uint8), np.uint64(0)
+    for row in range(pieces.shape[1]):
+        for k in range(len(pieces)):
+            piece = np.uint32(pieces[k, row])
+            for source in range(np.uint64(bounds[piece, 0]), np.uint64(bounds[piece, 1])):
+                text[at] = pool[source]
+                at += np.uint64(1)
+    return text

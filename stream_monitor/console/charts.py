@@ -24,8 +24,7 @@ def chart(store: Store, latest: Health, sensor: str, around: Period | Incident) 
     levels = [sample.bands.get(sensor, (None,) * 4) for sample in samples]
     spans, marks = [], []
     if times:
-        # Silence is timed by the wall clock, and shows as a gap anyway.
-        where = "turbine_id = ? AND kind != 'silence' AND onset <= ?"
+        where = "turbine_id = ? AND onset <= ?"
         for incident in store.incidents(where, [latest.turbine_id, times[-1]], MAX_MARKS):
             start, end = _span(incident, times[-1])
             if incident.status == "notice" and times[0] <= end <= times[-1]:
@@ -51,7 +50,7 @@ def _window(samples: list[Sample], latest: int, around: Period | Incident) -> li
     match around:
         case "all":
             return samples
-        case Incident(kind="silence") | "recent":
+        case "recent":
             return samples[max(last - RECENT_SAMPLES, 0) : last]
         case Incident():
             start, end = _span(around, latest)

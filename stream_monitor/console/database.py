@@ -12,7 +12,6 @@ VERSION = 1
 # reading times in microseconds, and may be years from it.
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
-CREATE TABLE source (id TEXT NOT NULL);
 CREATE TABLE positions (
     topic TEXT, partition INTEGER, next_offset INTEGER NOT NULL, PRIMARY KEY (topic, partition)
 );
@@ -48,16 +47,18 @@ COMMIT;
 """
 
 
-def connect(path: Path | None, source: str) -> sqlite3.Connection:
-    """Open or make the copy of the topics that `source` names; in memory if there is no path."""
+def connect(path: Path | None) -> sqlite3.Connection:
+    """Open the database, or make it. With no path it is kept in memory."""
     try:
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
         db = sqlite3.connect(path or ":memory:", check_same_thread=False)
     except (OSError, sqlite3.Error) as error:
-        raise InputError(f"Cannot open {path}: {error}. Name another with --database.") from None
+        raise InputError(
+            f"Cannot open {path}: {error}. Name another folder with --store."
+        ) from None
     try:
-        problem = _prepare(db, source)
+        problem = _prepare(db)
     except sqlite3.OperationalError as error:
         problem = f"cannot be used ({error})"
     except sqlite3.DatabaseError as error:
@@ -65,13 +66,13 @@ def connect(path: Path | None, source: str) -> sqlite3.Connection:
     if problem:
         db.close()
         raise InputError(
-            f"{path} {problem}, and was left as it is. Move it away, or name another file with "
-            "--database: the console then rebuilds its store from the topics."
+            f"{path} {problem}, and was left as it is. Move it away, or name another folder with "
+            "--store: the console then rebuilds its store from the topics."
         )
     return db
 
 
-def _prepare(db: sqlite3.Connection, source: str) -> str | None:
+def _prepare(db: sqlite3.Connection) -> str | None:
     """Make the database ready for use, or say what is wrong with it."""
 
     def value(query: str) -> object:
@@ -85,10 +86,6 @@ def _prepare(db: sqlite3.Connection, source: str) -> str | None:
         return f"was written by a newer Stream Monitor (format {version}; this one reads {VERSION})"
     if value("PRAGMA quick_check(1)") != "ok":
         return "is damaged"
-    if value("SELECT max(id) FROM source") not in (None, source):
-        return "holds the incidents of other topics, or of topics that were since deleted"
     # A power cut may cost the last writes, and their positions with them, so they are read again.
     db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON")
-    with db:
-        db.execute("INSERT INTO source SELECT ? WHERE NOT EXISTS (SELECT * FROM source)", [source])
     return None

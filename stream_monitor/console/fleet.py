@@ -9,6 +9,7 @@ from typing import Literal
 
 from stream_monitor.console.incidents import RANK, STATE_OF_KIND, Incident
 from stream_monitor.console.store import Store
+from stream_monitor.kafka.silence import FEED
 
 # Worst first.
 STATES = {
@@ -64,7 +65,8 @@ def _state(incident: Incident, now: datetime) -> str:
 
 
 def _urgency(incident: Incident, now: datetime) -> tuple[int, int, bool]:
-    return _ORDER[_state(incident, now)], -RANK[incident.severity], bool(incident.acknowledged_by)
+    place = -1 if incident.turbine_id == FEED else _ORDER[_state(incident, now)]
+    return place, -RANK[incident.severity], bool(incident.acknowledged_by)
 
 
 @lru_cache(maxsize=2**17)
@@ -87,4 +89,5 @@ def freshness(store: Store, stale_after: timedelta | None, now: datetime) -> Fre
     age = timedelta(seconds=max(now.timestamp() - heard, 0))
     usual = timedelta(seconds=pause * MISSED_REPORTS) if pause else PATIENCE_AT_UNKNOWN_PACE
     patience = stale_after or max(usual, SHORTEST_PATIENCE)
-    return Freshness("stale" if age > patience else "live", age)
+    silent = store.count("turbine_id = ? AND status = 'open' AND kind = 'silence'", [FEED])
+    return Freshness("stale" if silent or age > patience else "live", age)

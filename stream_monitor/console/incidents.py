@@ -29,7 +29,7 @@ class Incident(Struct, kw_only=True):
     summary: str
     sensors: list[Blame]
     score: float | None = None
-    detectors: dict[str, Vote] = {}  # noqa: RUF012 - msgspec copies empty defaults
+    detectors: dict[str, Vote] = {}
     acknowledged_by: str | None = None
     shelved_until: datetime | None = None
     verdict: Verdict | None = None

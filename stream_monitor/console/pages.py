@@ -15,6 +15,7 @@ from stream_monitor.console.fleet import STATES, fleet, freshness, standing
 from stream_monitor.console.listing import Filter
 from stream_monitor.console.site import CurrentSite, Site
 from stream_monitor.events import Band
+from stream_monitor.kafka.silence import FEED
 
 # More than these fits no screen. Each page says what it left out.
 MAX_CARDS = 24
@@ -53,7 +54,7 @@ _templates.filters |= {
     "roughly": wording.roughly,
     "number": wording.number,
 }
-_templates.filters["gauge"] = _gauge
+_templates.filters |= {"who": wording.who, "gauge": _gauge}
 
 
 def _page(template: str, site: Site, **values: object) -> Response:
@@ -85,7 +86,7 @@ def fleet_view(site: CurrentSite, state: str = "", q: str = "") -> Response:
         site,
         state=state,
         q=q,
-        counts=Counter(s.state for s in everyone),
+        counts=Counter(s.state for s in everyone if s.turbine_id != FEED),
         cards=[(s, site.store.health(s.turbine_id)) for s in cards],
         tiles=tiles[:MAX_TILES],
         unshown=max(len(tiles) - MAX_TILES, 0),

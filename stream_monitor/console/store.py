@@ -38,8 +38,8 @@ class Sample(NamedTuple):
 class Store:
     """Safe to share between threads. Adding a message again changes nothing."""
 
-    def __init__(self, path: Path | None = None, source: str = "") -> None:
-        self._db = connect(path, source)
+    def __init__(self, path: Path | None = None) -> None:
+        self._db = connect(path)
         self._lock = threading.RLock()
 
     def close(self) -> None:

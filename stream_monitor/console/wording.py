@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+from stream_monitor.kafka.silence import FEED
+
 NOTHING = "\N{EN DASH}"
 STATUSES = {
     "opened": "Opened",
@@ -20,6 +22,10 @@ KINDS = {
     "silence": "Silence",
     "rebaseline": "Re-baseline",
 }
+
+
+def who(turbine_id: str) -> str:
+    return "Whole feed" if turbine_id == FEED else turbine_id
 
 
 def moment(time: datetime | None, seconds: bool = False) -> str:

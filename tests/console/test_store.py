@@ -1,6 +1,7 @@
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -120,14 +121,14 @@ def test_history_is_bounded_and_keeps_its_span_and_recent_detail(store):
     assert MAX_SAMPLES / 2 < len(minutes) <= MAX_SAMPLES
     assert minutes[0] == 0
     assert minutes[-50:] == list(range(9950, 10_000))
-    assert max(b - a for a, b in zip(minutes, minutes[1:], strict=False)) < 100
+    assert max(b - a for a, b in pairwise(minutes)) < 100
 
 
 def test_a_file_keeps_incidents_and_positions(tmp_path):
     path = tmp_path / "new folder" / "console.sqlite"
-    with closing(Store(path, "a")) as store:
+    with closing(Store(path)) as store:
         store.add([(event(), 1.0)], {("incidents", 3): 17})
-    with closing(Store(path, "a")) as store:
+    with closing(Store(path)) as store:
         assert (store.count(), store.positions()) == (1, {("incidents", 3): 17})
 
 
@@ -144,7 +145,6 @@ def run_sql(statement):
     [
         (run_sql("PRAGMA user_version = 2"), "newer"),
         (run_sql("PRAGMA application_id = 0"), "another program"),
-        (run_sql("UPDATE source SET id = 'b'"), "other topics"),
         (lambda path: path.write_text("turbine_id,timestamp\n" * 99), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:-4096] + b"\xff" * 4096), "damaged"),
@@ -152,9 +152,9 @@ def run_sql(statement):
 )
 def test_an_unusable_file_is_refused_and_left_alone(tmp_path, spoil, reason):
     path = tmp_path / "console.sqlite"
-    Store(path, "a").close()
+    Store(path).close()
     spoil(path)
     before = path.read_bytes()
-    with pytest.raises(InputError, match=f"console.sqlite .*{reason}.*--database"):
-        Store(path, "a")
+    with pytest.raises(InputError, match=f"console.sqlite .*{reason}.*--store"):
+        Store(path)
     assert path.read_bytes() == before

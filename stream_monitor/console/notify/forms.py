@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from stream_monitor.console.incidents import Incident
-from stream_monitor.console.wording import STATUSES, moment, number
+from stream_monitor.console.wording import STATUSES, moment, number, who
 from stream_monitor.events import IncidentEvent
 from stream_monitor.events.messages import Severity
 
@@ -28,7 +28,7 @@ def page_of(incident: Incident, console: str | None) -> str | None:
 
 def slack(event: IncidentEvent, incident: Incident, page: str | None) -> Json:
     """Names go in `plain_text`, or escaped, so that none can mention a channel or make a link."""
-    headline = f"{event.turbine_id}: {STATUSES[event.status].lower()}"
+    headline = f"{who(event.turbine_id)}: {STATUSES[event.status].lower()}"
     if event.status in ("opened", "escalated"):
         headline += f", {event.severity}"
     details = [

@@ -1,0 +1,1 @@
+"""A simulated fleet, monitored live: in this process, or through Kafka."""

@@ -106,9 +106,8 @@ def _describe(topic: Output, value: bytes) -> str:
         if topic == Output.REJECTED:
             record = msgspec.json.decode(value, type=Rejected)
             quote = (record.value or b"")[:QUOTE_LENGTH].decode(errors="replace")
-            return (
-                f"{record.source}[{record.partition}]@{record.position}  {record.reason}  {quote}"
-            )
+            where = f"{record.source}[{record.partition}]@{record.position}"
+            return f"{where}  {record.reason}  {quote}"
         message: Alert | IncidentEvent
         if topic == Output.INCIDENTS:
             message = msgspec.json.decode(value, type=IncidentEvent)

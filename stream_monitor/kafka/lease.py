@@ -39,7 +39,7 @@ class Lease(Closing):
         """Whether a transaction is open."""
         self._note = NOTE + uuid.uuid4().hex
         # A worker writes under the id of its first partition. Claiming the id of every partition
-        # aborts what a dead owner left open, which would otherwise hold up readers until it expired.
+        # aborts what a dead owner left open, which would hold up readers until it expired.
         ids = [f"{self.settings.prefix}-{number}" for number in assignment.partitions]
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(lambda name: client.producer(name).close(), ids[1:]))

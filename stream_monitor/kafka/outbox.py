@@ -42,7 +42,7 @@ class Outbox:
         counts["repeats"] += outcomes[Outcome.REPEAT]
         counts["empty_readings"] += outcomes[Outcome.NO_VALUES]
         counts["bad_values"] += judged.bad_values
-        self._oldest = min(self._oldest, records.times[0])
+        self._oldest = min([self._oldest, *records.times[:1]])
         self._alerts(result)
         self.incidents(judged.incidents)
         self.rejects(records, judged.rejects)

@@ -57,7 +57,7 @@ def run_many(
 
     for number in range(count):
         start(number)
-    totals, failures, told = Counter[str](), [], False
+    totals, failures, told = Counter[str](), list[MonitorError](), False
     try:
         while running:
             if (stop.is_set() or failures) and not told:

@@ -62,7 +62,9 @@ def recover(
 
     verdicts = {partition: list(shard.manifest.verdicts) for partition, shard in shards.items()}
     for records in read_spans(reader, spans, lease.check):
-        shards[records.partition].replay(records, verdicts[records.partition])
+        for piece in shards[records.partition].slices(records):
+            shards[records.partition].replay(piece, verdicts[records.partition])
+            lease.check()
 
     due, wanted_config = [], learning_config(config)
     for partition in wanted:
@@ -116,7 +118,7 @@ def _check_count(lease: Lease, reader: Reader, stored: Mapping[int, Stored]) -> 
 def _replay_span(
     manifest: Manifest, mark: Mark | None, kept: range, topic_id: str, number: int
 ) -> range:
-    """The offsets to replay; judging goes on after them. Explains all that is not as it was left."""
+    """The offsets to replay; judging goes on after them. Explains whatever is amiss."""
     warn = log.bind(partition=number).warning
     if not manifest.snapshot:
         if mark and mark.offset > kept.start:
@@ -155,7 +157,7 @@ def _replay_span(
                 )
     if stop < kept.start:
         warn(
-            "Readings expired from the topic before they were judged; going on from the oldest kept",
+            "Readings expired before they were judged; going on from the oldest kept",
             lost_records=kept.start - stop,
             offset=kept.start,
         )

@@ -10,8 +10,9 @@ import numpy as np
 
 from stream_monitor.config import Config
 from stream_monitor.config.kafka import Kafka
-from stream_monitor.events import Feedback, ReadingBatch, wire
+from stream_monitor.events import Feedback, ReadingBatch
 from stream_monitor.events.times import SECOND
+from stream_monitor.events.wire import encode
 from stream_monitor.kafka.clients import connect
 from stream_monitor.kafka.clients.port import Closing
 from stream_monitor.kafka.topics import ensure_topics, route
@@ -37,7 +38,7 @@ class Sender(Closing):
             self._open = stack.pop_all()
 
     def send(self, batch: ReadingBatch, per_record: int = 1) -> None:
-        keys, values = wire.encode(batch, self._config.channels, per_record)
+        keys, values = encode(batch, self._config.channels, per_record)
         homes = {key: route(key.decode(), self._partitions)[0] for key in set(keys)}
         records = zip(map(homes.__getitem__, keys), keys, values, strict=True)
         self._producer.send(self._config.kafka.topic("readings"), records)

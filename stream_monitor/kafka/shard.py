@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import structlog
 
-from stream_monitor.config import Config
+from stream_monitor.config import Config, Detection
 from stream_monitor.engine import Monitor, Result, State
 from stream_monitor.events import Feedback, IncidentEvent, wire
 from stream_monitor.kafka.clients import Mark, Partition, Records
@@ -20,6 +20,8 @@ from stream_monitor.kafka.topics import route
 log = structlog.get_logger()
 
 REMEMBERED_VERDICTS = 200
+SLOW_SLICE = 100  # records; each may make a fitted detector fit, in about 0.1 s
+_QUICK = set(Detection().detectors)
 _OWN = "silence."  # marks our arrays among the engine's
 
 
@@ -92,6 +94,13 @@ class Shard:
         )
         return snapshot, self.state()
 
+    def slices(self, records: Records) -> list[Records]:
+        """Pieces that are each judged soon enough to keep a transaction and the group alive."""
+        if set(self.monitor.config.detection.detectors) <= _QUICK:
+            return [records]
+        starts = range(0, len(records.offsets), SLOW_SLICE)
+        return [records.cut(start, start + SLOW_SLICE) for start in starts]
+
     def judge(self, records: Records, room: int | None = None) -> Judged:
         """Judge the next records. `room` is how many more turbines the worker may take on."""
         keyed = self.manifest.partitions > 1
@@ -154,11 +163,7 @@ class Shard:
         del manifest.feedback_ids[:-REMEMBERED_VERDICTS]
         self.health.changed(feedback.turbine_id)
         self.amended = True
-        log.info(
-            "Applied a verdict" if events else "Ignored a verdict: its incident is not open",
-            incident=feedback.incident_id,
-            verdict=feedback.verdict,
-        )
+        log.info("Applied a verdict", incident=feedback.incident_id, verdict=feedback.verdict)
         return events
 
     def replay(self, records: Records, verdicts: list[Applied]) -> None:

@@ -19,6 +19,7 @@ from stream_monitor.kafka.topics import partitions_of
 log = structlog.get_logger()
 
 SHORTEST_STEP = 0.01  # seconds; lets a trickle of readings gather into batches
+LONG_STEP = 3.0  # seconds after which even one poll's records are committed in parts
 COMMIT_SECONDS = 1.0  # between commits when there is nothing urgent
 SURVEY_SECONDS = 1.0  # between looks at the topics' ends
 BACKLOG = 10_000  # records in a step from which speed matters more than latency
@@ -29,7 +30,7 @@ MAX_FEEDBACK_ID = 200
 
 
 class Shift:
-    """One step reads, judges and, if there is output, commits. No step leaves a transaction open."""
+    """A step reads, judges and, if there is output, commits. It leaves no transaction open."""
 
     def __init__(
         self, lease: Lease, reader: Reader, saver: Saver, metrics: Metrics, *, silences: bool
@@ -69,7 +70,11 @@ class Shift:
         arrived = self._reader.poll(0.1)
         for records in arrived:
             if records.partition in self._ends:
-                self._judge(records)
+                for piece in self._shards[records.partition.number].slices(records):
+                    self._judge(piece)
+                    if time.monotonic() - self._committed > LONG_STEP:
+                        self.commit()
+                        self._lease.check()
         self._positions = self._reader.positions()
         for shard in self._shards.values():
             shard.position = self._positions[shard.partition]

@@ -82,7 +82,8 @@ class Worker:
             while not stop.is_set():
                 with suppress(Interrupted), Lease(client, membership, stop) as lease:
                     try:
-                        return self._work(lease, stop, goal)
+                        self._work(lease, stop, goal)
+                        return
                     finally:
                         self._held, self.metrics.ready = lease.shards, False
 

@@ -282,6 +282,7 @@ class _Membership(_Consuming, port.Membership):
 class _Producer(port.Producer):
     def __init__(self, options: dict[str, Any], patience: float) -> None:
         self._patience = patience
+        self._known: set[str] = set()
         failures: list[KafkaError] = []
         self._failures = failures
         with _translated():
@@ -294,6 +295,9 @@ class _Producer(port.Producer):
     def send(self, topic: str, records: Iterable[tuple[int, bytes | None, bytes | None]]) -> None:
         produce = self._producer.produce
         with _translated():
+            if topic not in self._known:  # left to itself, the library may take a second to ask
+                self._producer.list_topics(topic, port.CALL_SECONDS)
+                self._known.add(topic)
             for partition, key, value in records:
                 try:
                     produce(topic, value, key, partition)

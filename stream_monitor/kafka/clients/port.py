@@ -55,7 +55,7 @@ class Records(NamedTuple):
     keys: list[bytes | None]
     values: list[bytes | None]
     times: list[float]
-    """The records' timestamps, in seconds since 1970. Only the first, unless the reader is timed."""
+    """Timestamps, in seconds since 1970. Only the first, unless the reader is timed."""
 
     def cut(self, start: int, stop: int) -> "Records":
         rows = slice(start, stop)

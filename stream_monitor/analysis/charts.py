@@ -27,8 +27,8 @@ BLUE = "#2f7ed8"
 GREEN = "#2a9d78"
 VIOLET = "#8b6bd9"
 SEVERITY_COLOURS = {"info": INK, "warning": "#e8960c", "critical": "#dc3d43"}
-# Okabe and Ito's palette, which stays distinct with colour blindness, and two more.
-SERIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", VIOLET, "#a39b00", INK)
+# Okabe and Ito's palette, which stays distinct with colour blindness, and four more.
+SERIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", VIOLET, "#a39b00", INK, "#dc3d43")
 
 
 def plotly_js() -> Path:
@@ -66,6 +66,7 @@ def precision_recall(curves: Mapping[str, Ranking], height: int = 320) -> Figure
     """Precision against recall as the threshold falls, a line for each name."""
     traces = [
         line(numbers(recall, 4), precision, name, colour)
+        | {"line": {"color": colour, "width": 1.5, "shape": "vh"}}
         for (name, ranking), colour in zip(curves.items(), cycle(SERIES))
         for recall, precision in [ranking.curve()]
     ]

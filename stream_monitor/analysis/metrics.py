@@ -90,10 +90,10 @@ class Ranking:
         )
 
     def curve(self, points: int = 200) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Recall and precision, at about evenly spaced recalls."""
+        """Recall from 0, in about even steps, and the precision that holds up to each."""
         recall = self.anomalies / self.anomalies[-1]
         steps = np.unique(np.searchsorted(recall, np.linspace(0, 1, points)[1:]))
-        return recall[steps], (self.anomalies / self.rows)[steps]
+        return np.append(0, recall[steps]), (self.anomalies / self.rows)[[steps[0], *steps]]
 
 
 class RankingTally:

@@ -1,0 +1,1 @@
+"""Choosing the threshold, by running the engine with each candidate."""

@@ -52,6 +52,11 @@ class Result:
         return self._ordered("flagged")
 
     @cached_property
+    def in_incident(self) -> NDArray[np.bool_]:
+        """A machine incident of the turbine was open, so an alert carries its id."""
+        return np.asarray((self._sheet["incident"]["incident"] != 0)[self._sheet["place"]])
+
+    @cached_property
     def detector_scores(self) -> NDArray[np.float32]:
         """A column per detector of the config, on the same scale."""
         return self._ordered("detector_scores")

@@ -1,10 +1,11 @@
 """What goes out on the topics and into result files, as JSON."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+Moment = Annotated[datetime, Meta(tz=True)]
 Severity = Literal["info", "warning", "critical"]
 Kind = Literal["machine", "sensor", "silence", "rebaseline"]
 Verdict = Literal["acknowledge", "confirm", "false-alarm", "new-normal", "shelve"]
@@ -37,7 +38,7 @@ class Alert(Message, kw_only=True):
 
     alert_id: str
     turbine_id: str
-    timestamp: datetime
+    timestamp: Moment
     score: float
     severity: Severity
     incident_id: str | None
@@ -55,8 +56,8 @@ class IncidentEvent(Message, kw_only=True):
 
     incident_id: str
     turbine_id: str
-    timestamp: datetime
-    onset: datetime
+    timestamp: Moment
+    onset: Moment
     kind: Kind
     status: Status
     severity: Severity
@@ -65,7 +66,7 @@ class IncidentEvent(Message, kw_only=True):
     score: float | None = None
     detectors: dict[str, Vote] = {}  # noqa: RUF012 - msgspec copies empty defaults
     by: str | None = None
-    until: datetime | None = None
+    until: Moment | None = None
     feedback_id: str | None = None
 
 
@@ -75,10 +76,10 @@ class Feedback(Message, kw_only=True):
     feedback_id: str
     incident_id: str
     turbine_id: str
-    timestamp: datetime
+    timestamp: Moment
     verdict: Verdict
     by: str
-    until: datetime | None = None
+    until: Moment | None = None
     note: str = ""
 
 
@@ -97,7 +98,7 @@ class Health(Message, kw_only=True):
     """How a turbine stood at one reading."""
 
     turbine_id: str
-    timestamp: datetime
+    timestamp: Moment
     condition: Condition
     score: float | None
     sensors: list[Band]

@@ -28,7 +28,18 @@ GREEN = "#2a9d78"
 VIOLET = "#8b6bd9"
 SEVERITY_COLOURS = {"info": INK, "warning": "#e8960c", "critical": "#dc3d43"}
 # Okabe and Ito's palette, which stays distinct with colour blindness, and four more.
-SERIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", VIOLET, "#a39b00", INK, "#dc3d43")
+SERIES = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#cc79a7",
+    "#56b4e9",
+    "#d55e00",
+    VIOLET,
+    "#a39b00",
+    INK,
+    "#dc3d43",
+)
 
 
 def plotly_js() -> Path:

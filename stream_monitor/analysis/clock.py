@@ -1,12 +1,18 @@
 """Times as people read them: dates, or plain counts for a log that has no dates."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stream_monitor.analysis.words import count
-from stream_monitor.events.times import SECOND, to_datetime
+from stream_monitor.events.times import MICROSECOND, SECOND, to_datetime
+
+if TYPE_CHECKING:
+    from stream_monitor.logs import Log
 
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
 YEAR = 365 * DAY
@@ -19,6 +25,10 @@ class Clock:
 
     step: int | None = None
     """What one row or cycle was taken to last, if the log counts those. None for real dates."""
+
+    @classmethod
+    def of(cls, log: Log) -> Clock:
+        return cls(None if log.dated else log.config.logs.interval // MICROSECOND)
 
     @property
     def axis_type(self) -> str:

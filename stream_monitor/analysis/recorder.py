@@ -23,7 +23,7 @@ from stream_monitor.config import Config
 from stream_monitor.engine import Outcome, Result
 from stream_monitor.errors import InputError
 from stream_monitor.events import IncidentEvent
-from stream_monitor.events.times import MICROSECOND, to_datetime
+from stream_monitor.events.times import to_datetime
 from stream_monitor.logs import Log
 
 LANDMARKS = 256  # times noted from each batch, to tell the log's span from stray dates
@@ -73,7 +73,7 @@ class Recorder:
         turbines = {name: row for name, row in tally.rows.items() if tally.outcomes[row].any()}
         rows = list(turbines.values())
         start, end = extent(np.concatenate([*self._landmarks, tally.first[rows], tally.last[rows]]))
-        clock = Clock(None if log.dated else log.config.logs.interval // MICROSECOND)
+        clock = Clock.of(log)
         incidents = gather(self._events)
         incidents.sort(key=lambda i: i.gravity(tally.end_of(i.turbine_id)), reverse=True)
         rebaselines = [event for event in self._events if event.kind == "rebaseline"]

@@ -19,9 +19,7 @@ NEVER = np.iinfo(np.int64).max
 
 
 def in_incident(result: Result) -> NDArray[np.bool_]:
-    marks = np.zeros(len(result.batch), bool)
-    marks[list(getattr(result, "incident_ids", ()))] = True
-    return getattr(result, "in_incident", marks)
+    return np.asarray((result._sheet["incident"]["incident"] != 0).take(result._sheet["place"]))
 
 
 class Tally:

@@ -122,7 +122,10 @@ def supervised_reference(
     else:
         splitter = StratifiedKFold(FOLDS, shuffle=True, random_state=seed)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a rare class
-            split, folds = "at random, with both classes in each", list(splitter.split(rows, labels))
+            split, folds = (
+                "at random, with both classes in each",
+                list(splitter.split(rows, labels)),
+            )
     scores = np.full(len(rows), np.nan)
     for train, test in folds:
         classes = [train[labels[train]], train[~labels[train]]]

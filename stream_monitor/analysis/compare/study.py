@@ -166,7 +166,9 @@ def _how_many(top_share: float, rows: int) -> int:
     return max(round(top_share * rows), 1)
 
 
-def _stability(problem: Problem, method: Method, scores: Rows, top_share: float, seed: int) -> float:
+def _stability(
+    problem: Problem, method: Method, scores: Rows, top_share: float, seed: int
+) -> float:
     judged = np.flatnonzero(problem.judged)
     rows = judged[sample(len(judged), STABILITY_ROWS, seed)]
     count, features = _how_many(top_share, len(rows)), problem.features

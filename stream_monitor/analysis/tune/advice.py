@@ -68,7 +68,9 @@ def _table(search: Search, chosen: Trial | None, clock: Clock) -> Iterator[str]:
             row[unit + per] = number(getattr(part, unit) / days)
         found = part.confusion
         return row | (
-            {"precision": number(found.precision), "recall": number(found.recall)} if labelled else {}
+            {"precision": number(found.precision), "recall": number(found.recall)}
+            if labelled
+            else {}
         )
 
     yield "".join(f"{name:>14}" for name in ("flag_one_in", *cells(search.current.earlier)))

@@ -89,7 +89,10 @@ def run_trial(
 ) -> Trial:
     """`healthy_scores` is given the scores of the earlier part's healthy readings."""
     monitor, events = Monitor(config), []
-    earlier, later = Part((split.middle - split.start) / DAY), Part((split.end - split.middle) / DAY)
+    earlier, later = (
+        Part((split.middle - split.start) / DAY),
+        Part((split.end - split.middle) / DAY),
+    )
     for chunk in chunks:
         result = monitor.process(chunk.batch)
         events += result.incidents

@@ -15,6 +15,9 @@ context:
   load_pct: {unit: "%"}
   ambient_c: {unit: °C}
 
+# Below this speed, readings are neither judged nor learned.
+running: {channel: rotation_rpm, above: 1800}
+
 detection:
   warmup: 1000 # readings learned before any is judged
   flag_one_in: 10000 # a larger number is quieter

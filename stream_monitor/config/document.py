@@ -6,6 +6,8 @@ setting's own type decides.
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import timedelta
 from difflib import get_close_matches
 from pathlib import Path
 from types import NoneType, UnionType
@@ -77,6 +79,14 @@ def is_text(annotation: Any) -> bool:
     )
 
 
+def _number(text: str) -> float | str:
+    """Not by YAML's rules, under which 010 is 8, 1:30 is 90 and 1e3 is text."""
+    for read in (int, float):
+        with suppress(ValueError):
+            return read(text)
+    return text
+
+
 class Document(yaml.SafeLoader):
     """One YAML text. `places` gains, for each key read, where it was written."""
 
@@ -129,7 +139,11 @@ class Document(yaml.SafeLoader):
             return self._mapping(node, annotation, key)
         if node.tag == _NULL:
             return None
+        if node.tag not in self.yaml_constructors:
+            raise InputError(f"{self._where(node)}: put a value that starts with ! in quotes.")
         if isinstance(node, yaml.ScalarNode):
+            if set(kinds(annotation)) <= {int, float, timedelta}:
+                return _number(node.value)
             if is_text(annotation) or str in kinds(annotation):
                 return node.value
             if item or named:
@@ -138,12 +152,13 @@ class Document(yaml.SafeLoader):
         elif isinstance(node, yaml.SequenceNode) and named:
             entries: dict[str, Any] = {}
             for entry in node.value:
-                entries |= self._value(entry, annotation, key) or {}
+                more = self._value(entry, annotation, key) or {}
+                for name in entries.keys() & more:
+                    raise InputError(f"{self._where(entry)}: {name} is already listed. Keep one.")
+                entries |= more
             return entries
         elif isinstance(node, yaml.SequenceNode) and item:
             return [self._value(v, item, (*key, str(i))) for i, v in enumerate(node.value)]
-        if isinstance(node, yaml.ScalarNode) and re.fullmatch(r"[-+]?0\d+", node.value):
-            return int(node.value)  # not octal
         try:
             return self.construct_object(node, deep=True)
         except ValueError:  # looks like a date or a number, and is none
@@ -151,7 +166,8 @@ class Document(yaml.SafeLoader):
 
     def _mapping(self, node: yaml.MappingNode, annotation: Any, parent: Key) -> dict[str, Any]:
         self.flatten_mapping(node)
-        data, spellings = {}, {}
+        data: dict[str, Any] = {}
+        spellings: dict[str, str] = {}
         for key, value in node.value:
             where = self._where(key)
             name, inner = child(annotation, parent, key.value, where)

@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import accumulate, chain, compress, count, repeat
 from operator import attrgetter, floordiv, sub
+from types import GenericAlias
 from typing import Annotated, Any
 
 import msgspec
@@ -58,8 +59,10 @@ class Decoder:
         self._channels = tuple(channels)
         self._reading = reading = _reading_type(self._channels)
         self._columns = [attrgetter(field) for field in reading.__struct_fields__]
-        fits = _names_are_plain(self._channels)
-        self._strict = msgspec.json.Decoder(reading | list[reading] if fits else set[None]).decode
+        # With names that msgspec cannot match, nothing passes, and all takes the forgiving path.
+        array = GenericAlias(list, reading)
+        wanted = reading | array if _names_are_plain(self._channels) else _Unusable
+        self._strict = msgspec.json.Decoder(wanted).decode
 
     def decode(
         self,
@@ -156,7 +159,7 @@ def encode(
     rows = batch.turbine.tolist()
     ids = map(batch.turbine_ids.__getitem__, rows)
     times = map(EPOCH.__add__, batch.time.astype("timedelta64[us]").tolist())
-    columns = (ids, times, *batch.values.T.tolist())
+    columns: list[Iterable[object]] = [ids, times, *batch.values.T.tolist()]
     names = ("turbine_id", "timestamp", *channels)
     readings: Iterable[object] = (
         map(_reading_type(tuple(channels)), *columns)

@@ -86,7 +86,7 @@ class Physics:
         level[..., TEMPERATURE] += CASING_SHARE * self._lag("casing", settles_at, 1 / CASING_LAG)
         sensors = level + noise + misreading * SPREAD
         sensors[..., plant.VIBRATION] = abs(sensors[..., plant.VIBRATION])
-        sensors = self._lag("shown", sensors, 1.0 - frozen)
+        sensors = self._lag("shown", sensors, np.where(frozen, 0.0, 1.0))
         values = np.dstack([sensors, np.where(stopped, 0, load), ambient])
         rounded: Floats = np.rint(values * STEPS_PER_UNIT) / STEPS_PER_UNIT + 0.0  # no -0.0
         return rounded

@@ -14,9 +14,7 @@ from stream_monitor.events.messages import Status
 from stream_monitor.events.times import SECOND, to_datetime
 from stream_monitor.kafka.roster import Roster
 from stream_monitor.kafka.snapshot import Silences
-
-FEED = "*"
-"""The `turbine_id` of an incident of the whole feed."""
+from stream_monitor.kafka.topics import FEED
 
 MISSED = 5  # usual intervals without a reading that make a silence
 UNKNOWN_PACE = 3600.0  # seconds allowed to a turbine that has sent one reading

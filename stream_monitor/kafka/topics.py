@@ -11,6 +11,9 @@ from stream_monitor.config.kafka import Kafka, Stream
 from stream_monitor.kafka.clients import BrokerError, Client, Partition, connect
 from stream_monitor.kafka.clients.port import CALL_SECONDS, Topic
 
+FEED = "*"
+"""The `turbine_id` of an incident of the whole feed."""
+
 STREAMS: tuple[Stream, ...] = get_args(Stream)
 QUIET_STREAMS = ("incidents", "rejected", "feedback")  # one partition each, so one order
 

@@ -14,6 +14,7 @@ from stream_monitor.analysis.traces import Trace
 from stream_monitor.events.times import to_microseconds
 
 SLICES = 220  # of a chart's width; each shows its lowest and highest reading
+AVERAGED = 4  # kept readings, at least, in a point of the average
 SURROUNDINGS = 40  # kept readings that show at least, before an incident and after it
 HEAT_SCALE = [[0, "#2166ac"], [0.45, "#7d879422"], [0.55, "#7d879422"], [1, "#d6202a"]]
 
@@ -58,8 +59,22 @@ class Evidence:
         figures = [chart(name, observed, expected)]
         if incident.first.kind == "machine" and not np.isnan(deviation).all():
             figures.append(chart("Observed minus expected", deviation, 0 * expected))
-            figures[-1]["layout"]["showlegend"] = False
+            self._add_average(figures[-1], time, deviation)
         return figures
+
+    def _add_average(
+        self, figure: Figure, time: NDArray[np.int64], deviation: NDArray[np.float32]
+    ) -> None:
+        """Wear is often smaller than the scatter of single readings, and shows only in this."""
+        known = np.flatnonzero(np.isfinite(deviation))
+        groups = np.array_split(known, min(max(len(known) // AVERAGED, 1), SLICES // 3))
+        middles = self._clock.axis([time[group[len(group) // 2]] for group in groups])
+        means = [deviation[group].mean(dtype=np.float64) for group in groups]
+        for trace in figure["data"]:
+            trace["showlegend"] = False
+        figure["data"][-1]["opacity"] = 0.35
+        figure["data"].append(charts.line(middles, means, "average", charts.BLUE, 2.5))
+        figure["layout"]["showlegend"] = True
 
     def history(self) -> list[Figure]:
         """The score over the whole log, and under it how far each sensor was from expected."""

@@ -18,10 +18,6 @@ JUDGED = int(Outcome.JUDGED)
 NEVER = np.iinfo(np.int64).max
 
 
-def in_incident(result: Result) -> NDArray[np.bool_]:
-    return np.asarray((result._sheet["incident"]["incident"] != 0).take(result._sheet["place"]))
-
-
 class Tally:
     """Arrays have a row per turbine, in the order of `rows`."""
 
@@ -48,7 +44,7 @@ class Tally:
         for counts, marks in ((self.missing, np.isnan(batch.values)), (self.faulty, result.faulty)):
             if marks.any():
                 counts += np.einsum("ij->j", marks, dtype=np.int64)
-        self.lone_alerts += int(np.count_nonzero(result.flagged & ~in_incident(result)))
+        self.lone_alerts += int(np.count_nonzero(result.flagged & ~result.in_incident))
         self.alerts.add(batch.time[result.flagged])
         return rows
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_monitor.analysis.tally import in_incident
 from stream_monitor.compiled import kernel
 from stream_monitor.engine import Result
 
@@ -46,7 +45,7 @@ class Traces:
             self._seen, self._age, self._calm = (
                 np.pad(counts, (0, more)) for counts in (self._seen, self._age, self._calm)
             )
-        rank = _rank(rows, result.flagged | in_incident(result), self._seen, self._age, self._calm)
+        rank = _rank(rows, result.flagged | result.in_incident, self._seen, self._age, self._calm)
         while self._used + len(kept := np.flatnonzero(rank >= self.lowest_rank)) > len(self._store):
             self._thin()
         new = self._store[self._used : self._used + len(kept)]

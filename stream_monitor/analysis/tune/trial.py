@@ -9,7 +9,6 @@ import numpy as np
 from stream_monitor.analysis.clock import DAY, extent
 from stream_monitor.analysis.incidents import Incident, gather
 from stream_monitor.analysis.metrics import Confusion, RankingTally
-from stream_monitor.analysis.tally import in_incident
 from stream_monitor.analysis.tune.verdicts import Verdict
 from stream_monitor.config import Config
 from stream_monitor.engine import Monitor, Outcome
@@ -97,7 +96,7 @@ def run_trial(
         result = monitor.process(chunk.batch)
         events += result.incidents
         judged, is_later = result.outcome == Outcome.JUDGED, chunk.batch.time >= split.middle
-        lone = ~in_incident(result)
+        lone = ~result.in_incident
         healthy = judged & lone if chunk.labels is None else judged & lone & ~chunk.labels
         for part, rows in ((earlier, ~is_later), (later, is_later)):
             flagged = result.flagged & rows

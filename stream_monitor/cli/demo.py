@@ -9,7 +9,7 @@ import time
 import webbrowser
 from collections import Counter
 from contextlib import ExitStack
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -160,10 +160,14 @@ def _tally(site: Site) -> Text:
 def _report(scenario: Scenario, site: Site) -> str:
     from stream_monitor.console.wording import roughly
 
+    incidents = site.store.incidents("status != 'notice'")
+    unexplained = {incident.incident_id for incident in incidents}
     lines = ["", "The faults that the simulator put in, which the monitor was not told of:"]
-    for fault, delay in scenario.findings(site.store.incidents()):
-        found = "no incident so far"
-        if delay is not None:
-            found = f"found after {roughly(timedelta(microseconds=delay))} of plant time"
+    for fault in scenario.faults():
+        delays = {
+            i.incident_id: d for i in incidents if (d := scenario.delay(fault, i)) is not None
+        }
+        unexplained -= delays.keys()
+        found = f"found after {roughly(min(delays.values()))}" if delays else "no incident so far"
         lines.append(f"  {fault.turbine_id}  {fault.kind.replace('_', ' '):<18}  {found}")
-    return "\n".join(lines)
+    return "\n".join([*lines, f"Other incidents: {len(unexplained)}. Times are the plant's."])

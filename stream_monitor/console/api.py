@@ -56,12 +56,13 @@ def chart(
     sensor: str,
     period: charts.Period = "recent",
     incident: str | None = None,
+    difference: bool = False,
 ) -> Response:
     health = site.store.health(turbine)
     if not health:
         raise HTTPException(404, f"No readings of {turbine!r} are stored.")
     around = site.incident(incident) if incident else period
-    return _json(charts.chart(site.store, health, sensor, around))
+    return _json(charts.chart(site.store, health, sensor, around, difference))
 
 
 @router.post("/api/feedback")

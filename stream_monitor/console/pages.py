@@ -18,10 +18,11 @@ from stream_monitor.events import Band
 from stream_monitor.kafka.silence import FEED
 
 # More than these fits no screen. Each page says what it left out.
-MAX_CARDS = 24
+MAX_CARDS = 20
 MAX_TILES = 1200
 PAGE_ROWS = 100
 MAX_EVIDENCE_CHARTS = 4
+LATELY_ROWS = 6
 
 router = APIRouter()
 
@@ -89,12 +90,15 @@ def fleet_view(site: CurrentSite, state: str = "", q: str = "") -> Response:
         counts=Counter(s.state for s in everyone if s.turbine_id != FEED),
         cards=[(s, site.store.health(s.turbine_id)) for s in cards],
         tiles=tiles[:MAX_TILES],
+        lately=[] if state or q else site.store.lately_over(LATELY_ROWS),
         unshown=max(len(tiles) - MAX_TILES, 0),
     )
 
 
 @router.get("/turbine")
-def turbine_view(site: CurrentSite, id: str, period: Period = "recent") -> Response:
+def turbine_view(
+    site: CurrentSite, id: str, period: Period = "recent", difference: bool = False
+) -> Response:
     wanted = Filter(turbine=id, limit=PAGE_ROWS // 5)
     health, incidents = site.store.health(id), wanted.select(site.store) if id else []
     if not health and not incidents:
@@ -107,6 +111,7 @@ def turbine_view(site: CurrentSite, id: str, period: Period = "recent") -> Respo
         turbine=standing(id, condition, still_open, datetime.now(UTC)),
         health=health,
         period=period,
+        difference=difference,
         incidents=incidents,
         total=wanted.count(site.store),
     )

@@ -119,6 +119,11 @@ class Store:
                     ORDER BY status = 'open' DESC, onset DESC, incident_id LIMIT ? OFFSET ?"""
         return [_incident(row) for (row,) in self._rows(query, *values, limit, offset)]
 
+    def lately_over(self, limit: int) -> list[Incident]:
+        """The closed incidents and re-baselines that changed last."""
+        query = "SELECT incident FROM incidents WHERE status != 'open' ORDER BY heard DESC LIMIT ?"
+        return [_incident(row) for (row,) in self._rows(query, limit)]
+
     def count(self, where: str = "TRUE", values: Sequence[object] = ()) -> int:
         return int(self._rows(f"SELECT count(*) FROM incidents WHERE {where}", *values)[0][0])
 
@@ -176,7 +181,9 @@ class Store:
                RETURNING unthinned""",
             (health.turbine_id, health.condition, heard, json.encode(health), THIN_EVERY),
         ).fetchone()
-        bands = {b.name: (b.observed, b.expected, b.low, b.high) for b in health.sensors}
+        # A stop is kept as a gap: its values would flatten the rest of a chart.
+        running = health.sensors if health.condition != "stopped" else []
+        bands = {b.name: (b.observed, b.expected, b.low, b.high) for b in running}
         self._db.execute(
             "INSERT OR IGNORE INTO samples VALUES (?, ?, ?, ?)",
             (health.turbine_id, to_microseconds(health.timestamp), heard, msgpack.encode(bands)),

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Annotated
 from uuid import uuid4
 
-from pydantic import StringConstraints
+from pydantic import StringConstraints, field_validator
 
 from stream_monitor.config.section import Duration, Section
 from stream_monitor.console.incidents import Incident
@@ -24,6 +24,14 @@ class Answer(Section):
     by: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
     note: Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)] = ""
     duration: Duration | None = None
+
+    @field_validator("duration", mode="before")
+    @classmethod
+    def _has_a_unit(cls, value: object) -> object:
+        # Someone who types 8 means hours, and would get seconds.
+        if isinstance(value, str) and not value.strip()[-1:].isalpha():
+            raise ValueError("give a unit, as in 90m, 8h or 2d")
+        return value
 
     def feedback(self, incident: Incident) -> Feedback:
         """The message for the feedback topic, if the verdict fits the incident."""

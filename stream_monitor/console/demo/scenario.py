@@ -2,11 +2,12 @@
 
 import threading
 from collections.abc import Iterator
+from datetime import timedelta
 
 from stream_monitor.config import Config
 from stream_monitor.console.incidents import Incident
 from stream_monitor.events import ReadingBatch
-from stream_monitor.events.times import to_microseconds
+from stream_monitor.events.times import to_datetime
 from stream_monitor.simulator import KINDS, Fault, Fleet
 from stream_monitor.simulator.turbinetech import DAY
 
@@ -54,17 +55,15 @@ class Scenario:
                 self.now += 1
             batch = next(self._steps)
 
-    def findings(self, incidents: list[Incident]) -> list[tuple[Fault, int | None]]:
-        """Each lasting fault so far, with the microseconds until an incident opened during it."""
-        found = []
-        for fault in self._fleet.faults:
-            if fault.start < self.now and fault.kind != "spike":
-                start, end = self._fleet.time_of(fault.start), self._fleet.time_of(fault.end or 0)
-                delays = [
-                    opened - start
-                    for i in incidents
-                    if i.turbine_id == fault.turbine_id and i.opened and i.status != "notice"
-                    if start <= (opened := to_microseconds(i.opened)) <= end
-                ]
-                found.append((fault, min(delays, default=None)))
-        return found
+    def faults(self) -> list[Fault]:
+        """The lasting faults that have begun."""
+        return [f for f in self._fleet.faults if f.start < self.now and f.kind != "spike"]
+
+    def delay(self, fault: Fault, incident: Incident) -> timedelta | None:
+        """How long after the fault's start the incident opened, if it is about this fault."""
+        start, end = (to_datetime(self._fleet.time_of(n or 0)) for n in (fault.start, fault.end))
+        about = incident.turbine_id == fault.turbine_id and any(
+            sensor.name in fault.sensors for sensor in incident.sensors
+        )
+        opened = incident.opened
+        return opened - start if about and opened and start <= opened <= end else None

@@ -38,16 +38,16 @@ def relay(
     """Post events until `stop` or, with `drain`, until none is left. `show` sees each one posted.
 
     Each URL has its own place in the topic. A new URL is told what is open now or, with
-    `from_start`, everything.
+    `from_start` or `drain`, everything.
     """
     if not config.console.webhook.url:
         raise InputError("Give the webhook's URL in STREAM_MONITOR_CONSOLE__WEBHOOK__URL.")
     url = config.console.webhook.url.get_secret_value().strip()
     group = f"{config.kafka.prefix}.notify.{hashlib.sha256(url.encode()).hexdigest()[:16]}"
-    stop = stop or threading.Event()
+    stop, everything = stop or threading.Event(), from_start or drain
     with closing(Receiver(url, stop)) as receiver, suppress(StoppedError):
         notifier = Notifier(config.console, receiver.post)
-        with Subscription(config.kafka, ["incidents"], group=group, from_start=from_start) as topic:
+        with Subscription(config.kafka, ["incidents"], group=group, from_start=everything) as topic:
             subscriber = _Subscriber(topic, notifier, show)
             with Subscription(config.kafka, ["incidents"]) as history:
                 subscriber.recall(history, stop)

@@ -9,7 +9,7 @@ from typing import Literal
 
 from stream_monitor.console.incidents import RANK, STATE_OF_KIND, Incident
 from stream_monitor.console.store import Store
-from stream_monitor.kafka.silence import FEED
+from stream_monitor.kafka.topics import FEED
 
 # Worst first.
 STATES = {

@@ -87,9 +87,9 @@ class Guard:
     def _write_refusal(self, request: Request) -> Response | None:
         headers = request.headers
         own = {f"{scheme}://{headers['host']}" for scheme in ("http", "https")}
-        own |= {None, f"{self._url.scheme}://{self._url.netloc}"}
-        site = headers.get("sec-fetch-site", "same-origin")
-        if headers.get("origin") not in own or site != "same-origin":
+        own.add(f"{self._url.scheme}://{self._url.netloc}")
+        foreign = "origin" in headers and headers["origin"] not in own
+        if foreign or headers.get("sec-fetch-site", "same-origin") != "same-origin":
             return _refuse(403, "Requests from other sites may change nothing.")
         # No other site can send this type without a preflight, which is never granted.
         if headers.get("content-type", "").partition(";")[0].strip() != "application/json":

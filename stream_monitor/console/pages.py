@@ -15,7 +15,7 @@ from stream_monitor.console.fleet import STATES, fleet, freshness, standing
 from stream_monitor.console.listing import Filter
 from stream_monitor.console.site import CurrentSite, Site
 from stream_monitor.events import Band
-from stream_monitor.kafka.silence import FEED
+from stream_monitor.kafka.topics import FEED
 
 # More than these fits no screen. Each page says what it left out.
 MAX_CARDS = 20

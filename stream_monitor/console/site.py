@@ -15,8 +15,10 @@ class Link(Protocol):
     """The console's tie to a monitor: through Kafka, or in the same process."""
 
     name: str
-    trouble: str | None
-    """Why the store may be behind, as a sentence."""
+
+    @property
+    def trouble(self) -> str | None:
+        """Why the store may be behind, as a sentence."""
 
     def send(self, feedback: Feedback) -> None: ...
 

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from stream_monitor.kafka.silence import FEED
+from stream_monitor.kafka.topics import FEED
 
 NOTHING = "\N{EN DASH}"
 STATUSES = {

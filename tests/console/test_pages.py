@@ -16,7 +16,8 @@ def test_odd_names_stay_text_and_nothing_loads_from_elsewhere(store, outbox, web
     publish(store, *(health(ODD_NAME, at=n, sensor=ODD_NAME) for n in range(20)))
     publish(store, event(turbine=ODD_NAME, summary=ODD_NAME, sensors=blame))
     page.locator(".card").click()
-    expect(page.locator(".chart .gtitle")).to_have_text(f"{ODD_NAME} (°C)", timeout=30_000)
+    title = page.locator(".chart .gtitle").first
+    expect(title).to_have_text(f"{ODD_NAME} (°C)", timeout=30_000)
 
     page.get_by_label("Your name").fill(ODD_NAME)
     page.get_by_label("Note").press("Enter")

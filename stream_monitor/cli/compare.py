@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stream_monitor.cli.backtest import SHOWN, OutOption, wrapped
-from stream_monitor.cli.log_options import LogOptions, _split, with_log_options
+from stream_monitor.cli.log_options import LogOptions, split_names, with_log_options
 from stream_monitor.cli.options import ConfigOption
 from stream_monitor.errors import InputError
 
@@ -64,7 +64,7 @@ def compare(
 
     if sum(map(bool, (normal, train_on_normal, log_options.warmup))) > 1:
         raise InputError("Give only one of --normal, --train-on-normal and --warmup.")
-    chosen, settings = choose(_split([methods])), log_options.settings(config)
+    chosen, settings = choose(split_names([methods])), log_options.settings(config)
     # A table of normal rows has no need of a label column.
     known = normal and read_table(normal, settings.logs.model_copy(update={"label": None}))
     problem = pose(
@@ -72,8 +72,8 @@ def compare(
         log_options.table(table, settings),
         Normal(known or None, log_options.warmup, train_on_normal),
         outcome=outcome,
-        context=_split(log_options.context),
-        rising=_split(log_options.rising),
+        context=split_names(log_options.context),
+        rising=split_names(log_options.rising),
         ignore=settings.logs.ignore,
         seed=seed,
     )

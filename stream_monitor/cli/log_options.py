@@ -76,7 +76,7 @@ class LogOptions:
         """Open logs under a config from `settings`, and say which columns were taken for what."""
         from stream_monitor.logs import open_log
 
-        log = open_log(paths, config, _split(self.context), _split(self.rising))
+        log = open_log(paths, config, split_names(self.context), split_names(self.rising))
         _say(log.describe())
         return log
 
@@ -106,7 +106,9 @@ def with_log_options(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def with_progress(log: Log, doing: str, by_time: bool = False) -> Iterator[Chunk]:
+def with_progress(
+    log: Log, doing: str, by_time: bool = False, quiet: bool = False
+) -> Iterator[Chunk]:
     """The log's chunks, under a progress bar on a terminal. Then says what could not be read."""
     if sys.stderr.isatty():
         from rich.console import Console
@@ -119,10 +121,11 @@ def with_progress(log: Log, doing: str, by_time: bool = False) -> Iterator[Chunk
                 bar.update(task, completed=chunk.progress)
     else:
         yield from log.chunks(by_time)
-    _say(log.losses())
+    _say([] if quiet else log.losses())
 
 
-def _split(lists: list[str] | None) -> list[str]:
+def split_names(lists: list[str] | None) -> list[str]:
+    """The names in a flag that takes commas and may be repeated."""
     return [name.strip() for names in lists or () for name in names.split(",") if name.strip()]
 
 

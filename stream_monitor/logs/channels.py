@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from stream_monitor.config import Channel, Config, Sensor
 from stream_monitor.config.limits import MAX_CONTEXT, MAX_SENSORS
+from stream_monitor.config.plant import TURBINETECH_RUNNING
 from stream_monitor.errors import InputError
-from stream_monitor.logs.names import listed, no_such_column, pair, select, split_unit
+from stream_monitor.logs.names import listed, matching, pair, split_unit
 
 
 def fit_config(
@@ -24,8 +25,7 @@ def fit_config(
     def chosen(flag: str, patterns: Sequence[str]) -> list[str]:
         found = []
         for pattern in patterns:
-            if not (columns := select(pattern, names)):
-                raise no_such_column(flag, pattern, names, where)
+            columns = matching([pattern], names, flag, where)
             if not (usable := [known.get(c, c) for c in columns if c in numbers]):
                 raise InputError(
                     f"--{flag} {pattern!r} matches only {listed(columns)}, which cannot be used: "
@@ -41,14 +41,18 @@ def fit_config(
     sensors = {n: sensor for n, sensor in config.sensors.items() if n not in withheld}
     given = {n: channel for n, channel in config.context.items() if n not in withheld}
     others = [name for name in present if name not in config.channels]
-    extra = [name for name in others if name not in chosen("context", context)]
+    explaining = chosen("context", context)
+    extra = [name for name in others if name not in explaining]
+    running = config.running
     # A log with only TurbineTech's sensors keeps the whole default, as the live monitor has it.
     if "sensors" not in config.model_fields_set and (extra or not set(sensors) & set(present)):
+        if running == TURBINETECH_RUNNING and not set(sensors) <= set(present):
+            running = None
         sensors = {name: sensor for name, sensor in sensors.items() if name in present}
         sensors |= {name: Sensor(unit=unit(name)) for name in extra}
         if "context" not in config.model_fields_set:
             given = {name: channel for name, channel in given.items() if name in present}
-    for name in chosen("context", context):
+    for name in explaining:
         was = sensors.pop(name, None) or given.get(name) or Channel(unit=unit(name))
         given[name] = Channel(**was.model_dump(include=set(Channel.model_fields)))
     for name in set(chosen("rising", rising)) & set(sensors):
@@ -68,9 +72,11 @@ def fit_config(
                 f"{where} has {len(count):,} columns as {what}, and the limit is {most}. "
                 "Leave some out with --ignore, or name the ones to use in a config."
             )
-    if config.running and config.running.channel not in {*sensors, *given} & set(present):
+    if running == TURBINETECH_RUNNING:
+        running = running if TURBINETECH_RUNNING.channel in sensors | given else None
+    elif running and running.channel not in present:
         raise InputError(
-            f"The config's running rule needs {config.running.channel!r}, "
+            f"The config's running rule needs {running.channel!r}, "
             f"which {where} lacks or which is ignored."
         )
-    return config.model_copy(update={"sensors": sensors, "context": given})
+    return config.model_copy(update={"sensors": sensors, "context": given, "running": running})

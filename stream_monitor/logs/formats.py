@@ -111,9 +111,11 @@ class JsonLines(Source):
         self, names: Sequence[str], numbers: Collection[str], mark: str, small: bool
     ) -> Iterator[Piece]:
         keys = [self._keys[name] for name in names]
-        for rows, positions, *rest in self._objects(SMALL_BLOCK if small else BLOCK // 4):
-            columns = [_column([row.get(key) for row in rows]) for key in keys]
-            yield Piece(pa.record_batch(columns, names), np.array(positions, np.int64), *rest)
+        for rows, lines, progress, rejected in self._objects(SMALL_BLOCK if small else BLOCK // 4):
+            table = pa.record_batch(
+                [_column([row.get(key) for row in rows]) for key in keys], names
+            )
+            yield Piece(table, np.array(lines, np.int64), progress, rejected)
 
 
 def _loose_objects(line: str) -> list[dict[str, Any]] | None:

@@ -64,7 +64,7 @@ def find_header(rows: list[Row]) -> Header:
     if not above:
         return Header([""] * width, [], start if data else 0)
     top = max(above, key=lambda i: (*_likeness(rows[i], width), i))
-    skip, units = top + 1, []
+    skip, units = top + 1, Row()
     while data and skip < start and not data_in(rows[skip], data) and not _is_gap(rows[skip]):
         units = units or (rows[skip] if _is_units(rows[skip]) else [])
         skip += 1

@@ -78,7 +78,7 @@ class Log:
             ids = [tally.turbines.names[code] for code in np.flatnonzero(seen).tolist()]
             turbine = rows.turbine if seen.all() else (np.cumsum(seen) - 1).take(rows.turbine)
             # Compiled code takes a read-only array for another type, and would compile again.
-            time = np.require(rows.time, requirements="CW")
+            time = np.require(rows.time, requirements=["C", "W"])
             batch = ReadingBatch(ids, turbine, time, rows.values)
             yield Chunk(batch, rows.label if self.roles.label else None, rejected, progress)
         if self._first_rejected and not self.readings:
@@ -148,11 +148,10 @@ class Log:
         time += filter(None, [self.date_order, config.logs.timezone])
         time += {f"rows {p.order.value}": 0 for p in parts if p.order is not Order.OLDEST_FIRST}
         named = dict.fromkeys(part.turbine_id for part in parts if not part.roles.turbine)
-        unnamed = f"no column; {'the files are of' if parts[1:] else 'the file is of'} "
         lines = {
             "sheet": listed({part.source.remark: 0 for part in parts if part.source.remark}),
             "time": ", ".join(time),
-            "turbine": roles.turbine or unnamed + listed(named, 12),
+            "turbine": roles.turbine or f"{listed(named, 12)} (no column names it)",
             "label": roles.label or "none",
             "tags": roles.tag and f"{roles.tag}, with values in {roles.value}",
             "context": self._held(config.context) or "none",

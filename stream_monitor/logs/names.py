@@ -68,6 +68,16 @@ def select(pattern: str, names: Sequence[str]) -> list[str]:
     return [] if re.search(r"[*?]", pattern) else list(pair([pattern], names).values())
 
 
+def matching(patterns: Iterable[str], names: Sequence[str], flag: str, where: object) -> list[str]:
+    """The columns that a flag's patterns select. A pattern that selects none is a mistake."""
+    found = []
+    for pattern in patterns:
+        if not (columns := select(pattern, names)):
+            raise no_such_column(flag, pattern, names, where)
+        found += columns
+    return list(dict.fromkeys(found))
+
+
 def no_such_column(flag: str, pattern: str, names: Sequence[str], where: object) -> InputError:
     close = get_close_matches(pattern, names, n=1)
     hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listed(names)}."

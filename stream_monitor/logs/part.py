@@ -235,7 +235,7 @@ class Part:
         self, piece: Piece, turbine: Whole, tag: Whole, time: Whole, tally: Tally
     ) -> NDArray[np.bool_] | None:
         """Which rows to keep, or None for all. Blank rows go quietly; others are rejected."""
-        unusable = (time == NO_TIME) | (turbine == NO_NAME) | (tag == NO_NAME)
+        unusable: NDArray[np.bool_] = (time == NO_TIME) | (turbine == NO_NAME) | (tag == NO_NAME)
         if not self.clock:
             unusable |= blank_rows(piece.table) | totals(piece.table)
         if not unusable.any():

@@ -98,7 +98,7 @@ def labels_of(column: pa.Array, numbers: Numbers) -> np.typing.NDArray[np.bool_]
     healthy = re.compile(r"normal|nominal|healthy|ok|good|no|n|none|benign|inlier|n/?a|#.*|-")
     faults = {text for text in set(texts) if not healthy.fullmatch(text.lower().rstrip("."))}
     cells, codes = distinct(column)
-    return (values > 0) | np.array([cell in faults for cell in cells])[codes]
+    return np.where(np.array([cell in faults for cell in cells])[codes], True, values > 0)
 
 
 class Survey:
@@ -212,7 +212,7 @@ class Survey:
         steps = np.diff(values)
         steady = len(steps) > 0 and max(np.mean(steps >= 0), np.mean(steps <= 0)) >= 0.9
         if named:
-            return steady or "stamp" in words(name) or self._style(name) is not Style.ELAPSED
+            return bool(steady) or "stamp" in words(name) or self._style(name) is not Style.ELAPSED
         recent = any(1e9 < np.median(values) / 1000**power < 3e9 for power in range(4))
         return bool(steady and recent and is_measurement(name))
 

@@ -1,9 +1,8 @@
 """Putting rows in order through temporary files, in memory that does not grow with the log."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from tempfile import SpooledTemporaryFile
+from typing import Self
 
 import numpy as np
 
@@ -22,7 +21,7 @@ class Spool:
         self.ends = [0]
         self.width = 0
 
-    def __enter__(self) -> Spool:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

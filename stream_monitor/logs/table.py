@@ -13,7 +13,7 @@ from stream_monitor.config.logs import Logs
 from stream_monitor.errors import InputError
 from stream_monitor.events import Rejected
 from stream_monitor.logs.formats import open_source
-from stream_monitor.logs.names import listed, no_such_column, select
+from stream_monitor.logs.names import listed, matching
 from stream_monitor.logs.numbers import distinct
 from stream_monitor.logs.part import Names, Part, blank_rows, settle_dates, totals
 from stream_monitor.logs.roles import Roles, Survey, labels_of
@@ -55,10 +55,8 @@ def describe_rejected(count: int, first: list[Rejected]) -> str:
 
 def check_patterns(settings: Logs, names: list[str], where: object) -> None:
     """A mistyped --label or --ignore would let the column through as a sensor."""
-    for flag, patterns in (("label", [settings.label]), ("ignore", settings.ignore)):
-        for pattern in filter(None, patterns):
-            if not select(pattern, names):
-                raise no_such_column(flag, pattern, names, where)
+    matching(filter(None, [settings.label]), names, "label", where)
+    matching(settings.ignore, names, "ignore", where)
 
 
 def read_table(path: str | Path, settings: Logs | None = None) -> Table:

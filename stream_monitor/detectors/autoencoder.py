@@ -33,7 +33,7 @@ class Autoencoder(Fitted):
         state["weights"][row] = np.concatenate([np.vstack(layer).ravel() for layer in layers])
         state["ready"][row] = 1
 
-    def score(
+    def raw_scores(
         self, state: Tables, runs: Array, residuals: Array, scores: Array, culprits: Array
     ) -> None:
         _score(state["weights"], state["ready"], self._widths, runs, residuals, scores, culprits)

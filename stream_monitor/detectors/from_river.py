@@ -30,6 +30,8 @@ class FromRiver(Fitted):
     for each sensor, and the highest score counts.
     """
 
+    probes = 256  # some take a millisecond to score a reading
+
     def __init__(self, kind: Any, sensors: int) -> None:
         super().__init__(sensors)
         self._kind = kind
@@ -43,7 +45,7 @@ class FromRiver(Fitted):
         state["taught"][row, : len(sample)], state["count"][row] = sample, len(sample)
         state["digest"][row] = int.from_bytes(hashlib.sha256(sample.tobytes()).digest()[:8])
 
-    def score(
+    def raw_scores(
         self, state: Tables, runs: Array, residuals: Array, scores: Array, culprits: Array
     ) -> None:
         for row, start, stop in runs.tolist():

@@ -22,6 +22,8 @@ class IsolationForest(Fitted):
     Liu, Ting and Zhou, "Isolation forest" (2008).
     """
 
+    enough = TREE_SAMPLES
+
     def model_tables(self) -> dict[str, Table]:
         # Full trees: the root is node 1, and node n has children 2n and 2n + 1.
         shape = (TREES, LEAVES)
@@ -31,7 +33,7 @@ class IsolationForest(Fitted):
         forest = fit_isolation_forest(sample, seed)
         state["cut"][row], state["sensor"][row], state["path"][row] = _flatten(forest)
 
-    def score(
+    def raw_scores(
         self, state: Tables, runs: Array, residuals: Array, scores: Array, culprits: Array
     ) -> None:
         _score(state["cut"], state["sensor"], state["path"], runs, residuals, scores)

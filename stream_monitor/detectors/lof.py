@@ -34,7 +34,7 @@ class LocalOutlierFactor(Fitted):
         state["columns"][row, :, : len(rows)] = rows.T
         state["size"][row] = distances.shape
 
-    def score(
+    def raw_scores(
         self, state: Tables, runs: Array, residuals: Array, scores: Array, culprits: Array
     ) -> None:
         _score(state["columns"], state["points"], state["size"], runs, residuals, scores)

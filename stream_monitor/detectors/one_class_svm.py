@@ -30,7 +30,7 @@ class OneClassSvm(Fitted):
         state["weights"][row, : len(weights)] = weights / weights.sum()
         state["boundary"][row] = len(weights), machine.gamma
 
-    def score(
+    def raw_scores(
         self, state: Tables, runs: Array, residuals: Array, scores: Array, culprits: Array
     ) -> None:
         _score(state["columns"], state["weights"], state["boundary"], runs, residuals, scores)

@@ -100,8 +100,15 @@ def test_a_missing_file_is_named(tmp_path):
 
 @pytest.mark.parametrize(
     "entry",
-    ["password: *%s", "password: !%s", "password: [%s]", 'password: "%s', "pasword: %s"]
-    + ["password:%s: 1", "{password: %s, username: me}"],  # noqa: RUF005
+    [
+        "password: *%s",
+        "password: !%s",
+        "password: [%s]",
+        'password: "%s',
+        "pasword: %s",
+        "password:%s: 1",
+        "{password: %s, username: me}",
+    ],
 )
 def test_errors_never_show_a_secret(load, entry):
     with pytest.raises(InputError) as error:

@@ -13,12 +13,30 @@ from stream_monitor.detectors.fitted import REFIT_EVERY, SAMPLE, Fitted
 @pytest.mark.parametrize("name", estimators.FITTERS)
 def test_compiled_scores_are_scikit_learns(name, rows, sensors):
     window, later = healthy(rows, 0, sensors), 1.5 * healthy(600, 1, sensors)
-    ours = Bench(partial(create, name), sensors).learn((0, window)).score((0, later))
+    bench = Bench(partial(create, name), sensors)
+    bench.detector.fit(bench.state, 0, window.astype(float), 0)
+    bench.detector.score = bench.detector.raw_scores
+    ours = bench.score((0, later))
     fitted = estimators.FITTERS[name](window.astype(float), 0)
     theirs = estimators.anomaly_scores(fitted, later.astype(float))
     if name == "one_class_svm":
         theirs = -np.log(-theirs / fitted.dual_coef_.sum())
     np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", estimators.FITTERS)
+def test_scores_are_as_rare_on_gaussian_residuals_as_they_claim(name):
+    bench = Bench(partial(create, name), 6).learn((0, healthy(WINDOW, 0, 6)))
+    scores = bench.score((0, healthy(100_000, 1, 6)))
+    for tail in (0.1, 0.001):
+        assert tail / 3 < (scores > bench.detector.gaussian_quantile(tail)).mean() < 3 * tail
+
+
+def test_outliers_in_the_sample_are_not_fitted_to():
+    window = healthy(WINDOW, 0, 2)
+    window[::50] = 9
+    [sample] = Bench(Recorder, 2).learn((0, window)).detector.samples
+    assert (sample.max() < 4, len(sample) > 245) == (True, True)
 
 
 def test_the_autoencoder_blames_the_sensors_that_part_company():
@@ -39,8 +57,8 @@ class Recorder(Fitted):
     def fit(self, state, row, sample, seed):
         self.samples.append(sample[:, 0])
 
-    def score(self, *arguments):
-        raise NotImplementedError
+    def raw_scores(self, state, runs, residuals, scores, culprits):
+        scores[:] = 0
 
 
 def test_fits_are_rare_and_the_sample_is_bounded_and_follows_the_stream():

@@ -55,8 +55,12 @@ def text(name: str) -> str:
 def numbers(values: ArrayLike, digits: int = 6) -> list[float | None]:
     """Short JSON numbers, with null (a gap in a line) for what is missing."""
     array = np.asarray(values, np.float64)
-    pairs = zip(array.tolist(), np.isfinite(array).tolist(), strict=True)
-    return [float(f"{value:.{digits}g}") if finite else None for value, finite in pairs]
+    with np.errstate(all="ignore"):
+        decimals = (digits - 1 - np.floor(np.log10(np.abs(array)))).clip(0, 22)
+    scale = 10.0 ** np.nan_to_num(decimals)
+    rounded = (np.rint(array * scale) / scale).astype(object)
+    rounded[~np.isfinite(array)] = None
+    return list(rounded.tolist())
 
 
 def line(x: Iterable[Any], y: ArrayLike, name: str, colour: str, width: float = 1.5) -> Trace:

@@ -67,9 +67,10 @@ class Evidence:
     ) -> None:
         """Wear is often smaller than the scatter of single readings, and shows only in this."""
         known = np.flatnonzero(np.isfinite(deviation))
-        groups = np.array_split(known, min(max(len(known) // AVERAGED, 1), SLICES // 3))
-        middles = self._clock.axis([time[group[len(group) // 2]] for group in groups])
-        means = [deviation[group].mean(dtype=np.float64) for group in groups]
+        points = min(max(len(known) // AVERAGED, 1), SLICES // 3)
+        edges = np.linspace(0, len(known), points + 1).astype(int)
+        middles = self._clock.axis(time[known[(edges[:-1] + edges[1:]) // 2]])
+        means = np.add.reduceat(deviation[known], edges[:-1], dtype=np.float64) / np.diff(edges)
         for trace in figure["data"]:
             trace["showlegend"] = False
         figure["data"][-1]["opacity"] = 0.35

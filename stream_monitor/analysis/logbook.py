@@ -172,7 +172,7 @@ def read_failures(path: Path, settings: Logs) -> list[Failure]:
         )
 
     def column(*names: str) -> list[str]:
-        found = [name for name in table.frame if name.lower() in names]
+        found = [name for name in table.frame.columns if name.lower() in names]
         cells = table.frame[found[0]].fillna("") if found else [""] * len(table.frame)
         return [str(cell).strip() for cell in cells]
 

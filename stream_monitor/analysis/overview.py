@@ -93,7 +93,7 @@ def alarm_load(findings: Findings) -> list[Figure]:
 
     def bars(title: str, counts: Counter[int], colour: str) -> Figure:
         middles = clock.axis([time + width // 2 for time in counts])
-        trace = {"type": "bar", "x": middles, "y": list(counts.values()), "name": ""}
+        trace: Trace = {"type": "bar", "x": middles, "y": list(counts.values()), "name": ""}
         trace |= {"marker": {"color": colour}, "width": 0.85 * width / (clock.step or 1000)}
         return charts.figure(
             [trace],

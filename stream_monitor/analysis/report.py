@@ -15,7 +15,7 @@ from stream_monitor.events.times import to_microseconds
 
 # Limits that keep the page under 10 MB. The result files hold everything.
 LISTED = 500
-CHARTED = 150
+CHARTED = 120
 CHARTED_IN_FULL = 20  # these also chart the sensors that are blamed second and third
 LANES = 40
 HISTORIES = 8
@@ -38,7 +38,7 @@ def backtest_report(findings: Findings, traces: Traces) -> str:
     curve = None
     if findings.ranking and summary.labels and summary.labels.roc_auc is not None:
         curve = charts.precision_recall({"as the threshold moves": findings.ranking}, 260)
-        chosen = charts.line([summary.labels.recall], [summary.labels.precision], "as set", "")
+        chosen = charts.line([summary.labels.recall], [summary.labels.precision or 0], "as set", "")
         curve["data"].append(chosen | {"mode": "markers", "marker": {"size": 10}, "line": {}})
     listed = findings.incidents[:LISTED]
     return render(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from stream_monitor.compiled import kernel
 from stream_monitor.engine import Result
 
-BUDGET_BYTES = 96_000_000
+MAX_READINGS, MAX_BYTES = 300_000, 96_000_000
 AFTERMATH = 16  # readings after a flag that still count as trouble, to show it end
 CLOSE_UP = 64  # the first readings of trouble; from there on, detail halves as its age doubles
 BOOST = 8  # ranks: a close-up is whole until the rest is thinned to one in 256
@@ -31,11 +31,12 @@ class Trace:
 
 
 class Traces:
-    def __init__(self, sensors: int, budget_bytes: int = BUDGET_BYTES) -> None:
+    def __init__(self, sensors: int, capacity: int = MAX_READINGS) -> None:
         per_sensor = [(name, "f4", (sensors,)) for name in ("observed", "expected", "margin")]
-        fields = [("row", "i4"), ("rank", "u1"), ("time", "i8"), ("score", "f4")]
+        fields = [("time", "i8"), ("score", "f4")]
         record = np.dtype([*fields, *per_sensor, ("faulty", "?", (sensors,))])
-        self._store = np.empty(budget_bytes // record.itemsize, record)
+        self._store = np.empty(min(capacity, MAX_BYTES // record.itemsize), record)
+        self._rows, self._ranks = np.empty(len(self._store), "i4"), np.empty(len(self._store), "u1")
         self._used = self.lowest_rank = 0
         self._seen, self._age, self._calm = np.zeros((3, 0), np.int64)
 
@@ -48,25 +49,27 @@ class Traces:
         rank = _rank(rows, result.flagged | result.in_incident, self._seen, self._age, self._calm)
         while self._used + len(kept := np.flatnonzero(rank >= self.lowest_rank)) > len(self._store):
             self._thin()
-        new = self._store[self._used : self._used + len(kept)]
-        self._used += len(kept)
-        new["row"], new["rank"], new["time"] = rows[kept], rank[kept], result.batch.time[kept]
+        free = slice(self._used, self._used + len(kept))
+        new, self._used = self._store[free], free.stop
+        self._rows[free], self._ranks[free] = rows[kept], rank[kept]
+        new["time"] = result.batch.time[kept]
         for name in ("score", "expected", "margin", "faulty"):
             new[name] = getattr(result, name).take(kept, axis=0)
         with np.errstate(over="ignore"):  # a sentinel beyond float32 becomes inf, and is not drawn
             new["observed"] = result.batch.values.take(kept, axis=0)[:, : result.expected.shape[1]]
 
     def of(self, row: int) -> Trace:
-        own = self._store[np.flatnonzero(self._store["row"][: self._used] == row)]
-        own = own[np.argsort(own["time"], kind="stable")]
-        return Trace(*(own[name] for name in Trace.__dataclass_fields__))
+        own = np.flatnonzero(self._rows[: self._used] == row)
+        own = own[np.argsort(self._store["time"][own], kind="stable")]
+        return Trace(*(self._store[name][own] for name in Trace.__dataclass_fields__))
 
     def _thin(self) -> None:
         self.lowest_rank += 1
-        kept = np.flatnonzero(self._store["rank"][: self._used] >= self.lowest_rank)
+        kept = np.flatnonzero(self._ranks[: self._used] >= self.lowest_rank)
         # As plain bytes, since numpy copies records field by field.
-        records = self._store.view(f"V{self._store.itemsize}")
-        records[: len(kept)], self._used = records[kept], len(kept)
+        for column in (self._store.view(f"V{self._store.itemsize}"), self._rows, self._ranks):
+            column[: len(kept)] = column.take(kept)
+        self._used = len(kept)
 
 
 @kernel

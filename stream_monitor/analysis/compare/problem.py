@@ -59,7 +59,7 @@ def pose(
     seed: int = 0,
 ) -> Problem:
     frame, roles = table.frame, table.roles
-    outcomes = _matching([outcome] if outcome else [], list(frame), "--outcome")
+    outcomes = _matching([outcome] if outcome else [], list(frame.columns), "--outcome")
     given = _matching(context, roles.numbers, "--context")
     names = [name for name in roles.numbers if name not in (*outcomes, *given)]
     teaches, training = _teaching_rows(table, normal, seed)
@@ -73,7 +73,7 @@ def pose(
         raise InputError(f"Of the {count(len(frame), 'row')} of {path}, too few are left to judge.")
 
     used = (*roles.numbers, *roles.texts, *roles.time, roles.label, *outcomes)
-    ids = [n for n in frame if n not in used and not any(_is(n, glob) for glob in ignore)]
+    ids = [n for n in frame.columns if n not in used and not any(_is(n, glob) for glob in ignore)]
     identity = frame[ids].reset_index(drop=True)
     if table.times is not None:
         identity = identity.assign(timestamp=pd.to_datetime(table.times, utc=True))

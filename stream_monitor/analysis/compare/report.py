@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from stream_monitor.analysis import charts
-from stream_monitor.analysis.charts import Figure
+from stream_monitor.analysis.charts import Figure, Trace
 from stream_monitor.analysis.compare.methods import sample
 from stream_monitor.analysis.compare.problem import Problem
 from stream_monitor.analysis.compare.study import Study
@@ -59,7 +59,7 @@ def _map(problem: Problem, study: Study) -> Figure:
         "symbol": np.where(labelled, "x", "circle").tolist(),
         "line": {"width": 0},
     }
-    trace = {"type": "scatter", "mode": "markers", "marker": marker, "hoverinfo": "text"}
+    trace: Trace = {"type": "scatter", "mode": "markers", "marker": marker, "hoverinfo": "text"}
     trace |= {"x": charts.numbers(x, 4), "y": charts.numbers(y, 4)}
     xaxis, yaxis = (
         {"title": {"text": f"Component {n}: {part:.0%} of the variance"}}

@@ -46,8 +46,8 @@ def whole_config(config: Config, chosen: Trial, base: Path | None) -> str:
     data: dict[str, Any] = tuned.model_dump(mode="json", include=ANALYSED, exclude_defaults=True)
     data.setdefault("detection", {})["flag_one_in"] = chosen.flag_one_in
     if "sensors" in data:
-        data.setdefault("context", tuned.model_dump(mode="json", exclude_unset=False)["context"])
-    document = yaml.compose(yaml.safe_dump(data, sort_keys=False))
+        data.setdefault("context", tuned.model_dump(mode="json")["context"])
+    document: Any = yaml.compose(yaml.safe_dump(data, sort_keys=False))
     if base and (written := yaml.compose(base.expanduser().read_bytes())):
         document.value += [(k, v) for k, v in written.value if k.value.lower() not in ANALYSED]
     return str(yaml.serialize(document, allow_unicode=True))

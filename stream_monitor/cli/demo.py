@@ -70,7 +70,7 @@ def demo(
         config, kafka, prefix or f"demo-{secrets.token_hex(3)}", {"console.port": port}
     )
     chosen = _for_simulated_turbines(given)
-    out, notes = Console(soft_wrap=True), Console(stderr=True, markup=False, highlight=False)
+    out = Console(soft_wrap=True)
     attended = sys.stdout.isatty()
     if seconds is None:
         seconds = float("inf") if attended else UNATTENDED_SECONDS
@@ -78,7 +78,7 @@ def demo(
     def watch(event: IncidentEvent) -> None:
         out.print(_line(event))
 
-    notes.print(f"Simulating {TURBINES} turbines, and learning what is normal for each...")
+    print(f"Simulating {TURBINES} turbines, and learning what is normal for each.", file=sys.stderr)
     compile_kernels(chosen)
     scenario = Scenario(chosen)
     with stop_on_signals() as stop, ExitStack() as stack:

@@ -1,6 +1,5 @@
 """The console's data, as JSON and CSV."""
 
-from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -28,8 +27,8 @@ def alive() -> Response:
 @router.get("/api/fleet")
 def turbines(site: CurrentSite) -> Response:
     now = datetime.now(UTC)
-    feed = asdict(freshness(site.store, site.settings.stale_after, now))
-    feed["trouble"] = site.link.trouble
+    state = freshness(site.store, site.settings.stale_after, now).state
+    feed = {"state": "stale" if site.link.trouble else state, "trouble": site.link.trouble}
     return _json({"feed": feed, "turbines": fleet(site.store, now)})
 
 

@@ -87,7 +87,7 @@ def freshness(store: Store, stale_after: timedelta | None, now: datetime) -> Fre
     if heard is None:
         return Freshness("waiting", None)
     age = timedelta(seconds=max(now.timestamp() - heard, 0))
-    usual = timedelta(seconds=pause * MISSED_REPORTS) if pause else PATIENCE_AT_UNKNOWN_PACE
+    usual = PATIENCE_AT_UNKNOWN_PACE if pause is None else timedelta(seconds=pause * MISSED_REPORTS)
     patience = stale_after or max(usual, SHORTEST_PATIENCE)
     silent = store.count("turbine_id = ? AND status = 'open' AND kind = 'silence'", [FEED])
     return Freshness("stale" if silent or age > patience else "live", age)

@@ -20,6 +20,7 @@ from stream_monitor.events.times import to_microseconds
 MAX_SAMPLES = 800  # per turbine: about one a pixel in a chart
 THIN_EVERY = MAX_SAMPLES // 5
 MAX_CLOSED_INCIDENTS = 200_000
+FADE = 20  # an outage counts towards a turbine's usual pause for a twentieth of its length
 
 Message = IncidentEvent | Health | Feedback
 Positions = Mapping[tuple[str, int], int]
@@ -171,15 +172,17 @@ class Store:
 
     def _add_health(self, health: Health, heard: float) -> None:
         # The newest report is the last published: one reading dated years ahead must not stick.
-        # Reports within a second of each other are one burst, and say nothing of the pace.
+        # `pause` is the longest of late. It fades with time and not with each report, so that it
+        # outlasts a burst of them.
         updated = self._db.execute(
             """INSERT INTO turbines (turbine_id, condition, heard, health) VALUES (?, ?, ?, ?)
                ON CONFLICT DO UPDATE SET
                    condition = excluded.condition, health = excluded.health, heard = excluded.heard,
-                   pause = iif(excluded.heard > heard + 1, excluded.heard - heard, pause),
+                   pause = max(abs(excluded.heard - heard),
+                               ifnull(pause, 0) - ? * abs(excluded.heard - heard)),
                    unthinned = (unthinned + 1) % ?
                RETURNING unthinned""",
-            (health.turbine_id, health.condition, heard, json.encode(health), THIN_EVERY),
+            (health.turbine_id, health.condition, heard, json.encode(health), FADE, THIN_EVERY),
         ).fetchone()
         # A stop is kept as a gap: its values would flatten the rest of a chart.
         running = health.sensors if health.condition != "stopped" else []

@@ -97,6 +97,9 @@ def test_a_reading_dated_years_ahead_does_not_stay_the_latest(store):
         ([1500, 900], "live"),  # a fleet that reports every ten minutes, and is a little late
         ([2400, 1800], "stale"),
         ([DAY], "stale"),
+        ([61, 60.5, 60], "stale"),
+        ([1101, 1100, 502, 501, 500], "live"),  # a gateway that uploads in bursts
+        ([3700, *range(400, 59, -10)], "stale"),  # an old outage is no excuse
     ],
 )
 def test_staleness_follows_the_pace_of_publishing_not_reading_times(store, agos, state):

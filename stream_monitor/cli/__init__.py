@@ -3,6 +3,7 @@
 Command modules import heavy packages inside the command, so that `--help` is quick.
 """
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -58,6 +59,8 @@ for _name in COMMANDS:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: 0 done, 1 failed, 2 bad usage, config or input."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # °C must not crash an ASCII terminal
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(args=arguments, prog_name="stream-monitor")
     except MonitorError as error:

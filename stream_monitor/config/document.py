@@ -79,6 +79,12 @@ def is_text(annotation: Any) -> bool:
     )
 
 
+def as_text(annotation: Any, written: str) -> str:
+    """Text as it stands, or the choice that it names in any letter case."""
+    choices = (c for k in kinds(annotation) if get_origin(k) is Literal for c in get_args(k))
+    return next((c for c in choices if c.lower() == written.lower()), written)
+
+
 def _number(text: str) -> float | str:
     """Not by YAML's rules, under which 010 is 8, 1:30 is 90 and 1e3 is text."""
     for read in (int, float):
@@ -104,9 +110,11 @@ class Document(yaml.SafeLoader):
             return None if node is None else document._value(node, annotation, key)
         except yaml.MarkedYAMLError as error:
             # Quoted pieces of the text are left out: one could be a password.
-            problem = re.sub(r" '[^']{3,}'", "", error.problem or "")
+            problem = re.sub(r" '(?!<[a-z ]+>')[^']{3,}'", "", error.problem or "")
             if "'\\t'" in problem:
                 problem = "found a tab; use spaces"
+            if "\xa0" in (getattr(error.problem_mark, "buffer", None) or ""):
+                problem += "; replace the file's non-breaking spaces with plain ones"
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise InputError(f"{source}, line {line}: not valid YAML: {problem}.") from None
         except yaml.YAMLError:
@@ -145,7 +153,7 @@ class Document(yaml.SafeLoader):
             if set(kinds(annotation)) <= {int, float, timedelta}:
                 return _number(node.value)
             if is_text(annotation) or str in kinds(annotation):
-                return node.value
+                return as_text(annotation, node.value)
             if item or named:
                 names = [part.strip() for part in node.value.split(",") if part.strip()]
                 return {name: {} for name in names} if named else names

@@ -8,7 +8,7 @@ from typing import Any
 import structlog
 from pydantic import ValidationError
 
-from stream_monitor.config.document import Document, Key, child, is_text, kinds
+from stream_monitor.config.document import Document, Key, as_text, child, is_text, kinds
 from stream_monitor.config.root import Config
 from stream_monitor.errors import InputError
 
@@ -63,7 +63,7 @@ def _apply_variable(data: dict[str, Any], variable: str, text: str, places: dict
         return
     holder, key, annotation = _find(data, parts, variable, places)
     if is_text(annotation) or (str in kinds(annotation) and not text.startswith("[")):
-        holder[key[-1]] = text
+        holder[key[-1]] = as_text(annotation, text)
     else:
         holder[key[-1]] = Document.read(text, variable, annotation, key, places)
 

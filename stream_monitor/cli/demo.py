@@ -79,6 +79,7 @@ def demo(
         out.print(_line(event))
 
     print(f"Simulating {TURBINES} turbines, and learning what is normal for each.", file=sys.stderr)
+    print("The very first run also compiles, for about half a minute.", file=sys.stderr)
     compile_kernels(chosen)
     scenario = Scenario(chosen)
     with stop_on_signals() as stop, ExitStack() as stack:

@@ -1,6 +1,7 @@
-// Draws the charts that are on screen, and redraws them as readings arrive.
+// Draws the charts, and redraws those on screen as readings arrive.
 
 const PAUSE_MS = 2000;
+const DRAWN_AHEAD = 12; // a turbine may have hundreds of sensors, and the rest wait to be seen
 const drawn = new WeakMap();
 
 function onScreen(element) {
@@ -29,5 +30,6 @@ await new Promise((onload) => {
 addEventListener("scrollend", () => drawAll((chart) => !drawn.has(chart) && onScreen(chart)));
 for (;;) {
   await drawAll(onScreen);
+  await drawAll((chart, i) => i < DRAWN_AHEAD && !drawn.has(chart));
   await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
 }

@@ -134,7 +134,7 @@ class Silence:
         self._open.remove(row)
         self._dismissed.add(row)
         summary = f"{name} is not expected to send."
-        closed = replace(opened, status="closed", timestamp=feedback.timestamp, summary=summary)
+        closed = replace(opened, status="closed", summary=summary)
         return [action, closed]
 
     def _limits(self, entries: NDArray[Any]) -> NDArray[np.float64]:

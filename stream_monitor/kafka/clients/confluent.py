@@ -206,6 +206,8 @@ class _Reader(_Consuming, port.Reader):
         with _translated():
             self._consumer.unassign()  # forgets the old positions
             self._consumer.assign([TopicPartition(*p, offset) for p, offset in starts.items()])
+            for topic in {partition.topic for partition in starts}:
+                self._consumer.list_topics(topic, port.CALL_SECONDS)  # or it asks a second later
 
     def poll(self, seconds: float) -> list[Records]:
         with _translated():

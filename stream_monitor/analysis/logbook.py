@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from stream_monitor.config.logs import Logs
 from stream_monitor.errors import InputError
 from stream_monitor.events import ReadingBatch
 from stream_monitor.events.times import to_datetime
-from stream_monitor.logs import read_table
+from stream_monitor.logs import read_table, select
 
 HORIZON = 60 * DAY  # an incident earlier than this before a failure is not credited to it
 NOTICE = 1 / 60  # of the horizon: a later warning leaves no time to act
@@ -195,7 +194,7 @@ def _sensors_for(failure: Failure, sensors: Collection[str]) -> tuple[str, ...]:
         return tuple(name for name in sensors if _is_named_after(name, failure.component))
     found: list[str] = []
     for pattern in map(str.strip, failure.sensors):
-        matches = [name for name in sensors if name == pattern or fnmatch(name, pattern)]
+        matches = select(pattern, list(sensors))
         if not matches:
             raise InputError(
                 f"The logbook names the sensor {pattern!r}, but the sensors are "

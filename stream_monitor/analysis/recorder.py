@@ -139,4 +139,5 @@ class Recorder:
         return {
             name: ChannelQuality(missing, self._log.text[name], faulty.get(name, 0), blamed[name])
             for name, missing in zip(config.channels, tally.missing.tolist(), strict=True)
+            if name in self._log.present or name in config.sensors
         }

@@ -65,16 +65,17 @@ def compare(
     if sum(map(bool, (normal, train_on_normal, log_options.warmup))) > 1:
         raise InputError("Give only one of --normal, --train-on-normal and --warmup.")
     chosen, settings = choose(split_names([methods])), log_options.settings(config)
-    # A table of normal rows has no need of a label column.
-    known = normal and read_table(normal, settings.logs.model_copy(update={"label": None}))
+    # A table of normal rows need have only the columns that are judged.
+    plain = settings.logs.model_copy(update={"label": None, "ignore": ()})
+    known = read_table(normal, plain) if normal else None
     problem = pose(
         table,
         log_options.table(table, settings),
-        Normal(known or None, log_options.warmup, train_on_normal),
+        Normal(known, log_options.warmup, train_on_normal),
+        settings,
         outcome=outcome,
         context=split_names(log_options.context),
         rising=split_names(log_options.rising),
-        ignore=settings.logs.ignore,
         seed=seed,
     )
     with (

@@ -111,7 +111,8 @@ def tune(
         raise InputError("The log has no dates, so it has no days. Give --interval, such as 10m.")
 
     def chunks(doing: str) -> Iterable[Chunk]:
-        return (chunk for chunk in with_progress(log, doing) if len(chunk.batch))
+        quiet = log.readings > 0  # what could not be read was said after the first pass
+        return (chunk for chunk in with_progress(log, doing, quiet=quiet) if len(chunk.batch))
 
     search = Search(log.config, chunks, read_verdicts(verdicts) if verdicts else ())
     chosen = goal.choose(search)

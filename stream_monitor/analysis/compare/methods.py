@@ -113,6 +113,7 @@ def supervised_reference(
     """
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.model_selection import GroupKFold, StratifiedKFold, TimeSeriesSplit
+    from threadpoolctl import threadpool_limits
 
     if times is not None:
         order, split = np.argsort(times, kind="stable"), "by time: each part from those before it"
@@ -137,5 +138,8 @@ def supervised_reference(
                 early_stopping=False,
                 random_state=seed,
             )
-            scores[test] = model.fit(rows[chosen], labels[chosen]).predict_proba(rows[test])[:, 1]
+            # Its threads spin while they wait: on a busy machine they make it ten times slower.
+            with threadpool_limits(1, "openmp"):
+                model.fit(rows[chosen], labels[chosen])
+                scores[test] = model.predict_proba(rows[test])[:, 1]
     return scores, split

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +10,9 @@ from numpy.typing import NDArray
 
 from stream_monitor.analysis.compare.features import Features, Rows, prepare
 from stream_monitor.analysis.words import count
+from stream_monitor.config import Config
 from stream_monitor.errors import InputError
-from stream_monitor.logs import Table
+from stream_monitor.logs import Table, matching, select
 
 _YES, _NO = ("yes", "y", "true", "t"), ("no", "n", "false", "f")
 
@@ -51,29 +51,31 @@ def pose(
     path: Path,
     table: Table,
     normal: Normal,
+    config: Config,
     *,
     outcome: str | None = None,
     context: Sequence[str] = (),
     rising: Sequence[str] = (),
-    ignore: Sequence[str] = (),
     seed: int = 0,
 ) -> Problem:
     frame, roles = table.frame, table.roles
-    outcomes = _matching([outcome] if outcome else [], list(frame.columns), "--outcome")
-    given = _matching(context, roles.numbers, "--context")
-    names = [name for name in roles.numbers if name not in (*outcomes, *given)]
+    columns = list(frame.columns)
+    outcomes = matching([outcome] if outcome else [], columns, "outcome", path)
+    names, given, rising = _roles(path, table, config, context, rising)
+    names = [name for name in names if name not in outcomes]
     teaches, training = _teaching_rows(table, normal, seed)
     reference = frame[teaches] if teaches.any() else frame
     if normal.table:
         reference = normal.table.frame
         if absent := [n for n in (*names, *given) if n not in normal.table.roles.numbers]:
             raise InputError(f"The --normal table has no numeric column {', '.join(absent)}.")
-    features = prepare(frame, reference, names, given, _matching(rising, names, "--rising"))
+    features = prepare(frame, reference, names, given, rising)
     if (~teaches).sum() < 2:
         raise InputError(f"Of the {count(len(frame), 'row')} of {path}, too few are left to judge.")
 
-    used = (*roles.numbers, *roles.texts, *roles.time, roles.label, *outcomes)
-    ids = [n for n in frame.columns if n not in used and not any(_is(n, glob) for glob in ignore)]
+    ignored = matching(config.logs.ignore, columns, "ignore", path)
+    used = {*roles.numbers, *roles.texts, *roles.time, roles.label, *outcomes, *ignored}
+    ids = [name for name in columns if name not in used]
     identity = frame[ids].reset_index(drop=True)
     if table.times is not None:
         identity = identity.assign(timestamp=pd.to_datetime(table.times, utc=True))
@@ -114,15 +116,23 @@ def _teaching_rows(table: Table, normal: Normal, seed: int) -> tuple[NDArray[np.
     return teaches, "the whole table, with no labels"
 
 
-def _is(name: str, pattern: str) -> bool:
-    return name.lower() == pattern.lower() or fnmatch(name.lower(), pattern.lower())
-
-
-def _matching(patterns: Sequence[str], names: Sequence[str], flag: str) -> list[str]:
-    for pattern in patterns:
-        if not any(_is(name, pattern) for name in names):
-            raise InputError(f"{flag} {pattern!r} matches none of {', '.join(names)}.")
-    return [name for name in names if any(_is(name, pattern) for pattern in patterns)]
+def _roles(
+    path: Path, table: Table, config: Config, context: Sequence[str], rising: Sequence[str]
+) -> tuple[list[str], list[str], list[str]]:
+    """The columns to judge, the context and the rising ones: from flags, and from a config's own."""
+    columns, numbers = list(table.frame.columns), table.roles.numbers
+    names = list(numbers)
+    if "sensors" in config.model_fields_set:
+        names = [name for sensor in config.sensors for name in select(sensor, numbers)]
+        context = [*context, *(name for name in config.context if select(name, numbers))]
+        rising = [
+            *rising,
+            *(n for n, s in config.sensors.items() if s.harmful == "rise" and select(n, numbers)),
+        ]
+    given = matching(context, columns, "context", path)
+    if texts := [name for name in given if name not in numbers]:
+        raise InputError(f"--context takes numeric columns, and {texts[0]!r} is not one.")
+    return [n for n in names if n not in given], given, matching(rising, columns, "rising", path)
 
 
 def _outcome(column: pd.Series) -> Rows:

@@ -148,13 +148,14 @@ class Summary:
             )
 
     def _why_not(self) -> str:
-        longest = max(turbine.readings for turbine in self.turbines.values())
+        lengths = sorted(turbine.readings for turbine in self.turbines.values())
+        usual, longest = lengths[len(lengths) // 2], lengths[-1]
         reason = max(self.not_judged, key=self.not_judged.__getitem__)
         if reason == "warming_up" or longest <= self.warmup:
             return (
                 f"The warm-up takes {self.warmup:,} running readings of each turbine, and the "
                 f"longest log has {longest:,} in all. Give a longer log, or a shorter warm-up such "
-                f"as --warmup {max(min(longest, self.warmup) // 3, 20)}."
+                f"as --warmup {max(min(usual, self.warmup) // 3, 20)}."
             )
         return {
             "stopped": "The turbines count as stopped: check the config's `running` rule.",

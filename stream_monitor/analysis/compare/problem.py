@@ -75,7 +75,8 @@ def pose(
 
     ignored = matching(config.logs.ignore, columns, "ignore", path)
     used = {*roles.numbers, *roles.texts, *roles.time, roles.label, *outcomes, *ignored}
-    ids = [name for name in columns if name not in used]
+    spare = (name for name in columns if name not in used)
+    ids = [name for name in spare if name == roles.turbine or frame[name].nunique() > 2]
     identity = frame[ids].reset_index(drop=True)
     if table.times is not None:
         identity = identity.assign(timestamp=pd.to_datetime(table.times, utc=True))

@@ -20,12 +20,16 @@ ANALYSED = {"sensors", "context", "running", "detection", "logs"}
 
 def reasons(goal: Goal, search: Search, chosen: Trial | None, clock: Clock) -> str:
     """The trade-off, and how the choice fared on later data, as comment lines."""
-    start, middle, end = map(clock.moment, vars(search.split).values())
+    start, middle, end = map(
+        clock.moment, (search.split.start, search.split.middle, search.split.end)
+    )
     lines = textwrap.wrap(f"Goal: {goal}.", 96)
     if search.verdicts:
         lines.append("Precision, recall and costs count incidents that have a verdict.")
     lines += ["", f"Each row is a run of the monitor, measured from {start} to {middle}:", ""]
     lines += _table(search, chosen, clock)
+    if chosen is search.current:
+        lines += ["", "No other setting serves the goal better, so the current one stays."]
     if chosen:
         lines += [
             "",

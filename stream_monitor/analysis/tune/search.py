@@ -57,7 +57,7 @@ class Search:
         """The loosest setting that keeps a measure within a limit, as all stricter ones do.
 
         Coming from the strict side matters: at a very loose setting, incidents run together and
-        their number falls again. If nothing reaches the limit, this is what comes closest.
+        their number falls again. A limit that no setting comes near is no reason to change.
         """
         self.ladder()
 
@@ -67,7 +67,8 @@ class Search:
         if is_over(self.trials[-1]) and all(is_over(self.at(more)) for more in STRICTER):
             return None
         if not any(map(is_over, self.trials)) and not any(is_over(self.at(n)) for n in LOOSER):
-            return max(self.trials, key=lambda trial: measure(trial.earlier))
+            nearest = max(self.trials, key=lambda trial: measure(trial.earlier))
+            return nearest if measure(nearest.earlier) >= limit / 2 else self.current
         loose, strict = [pair for pair in pairwise(self.trials) if is_over(pair[0])][-1]
         for _ in range(REFINEMENTS):
             over, under = measure(loose.earlier), measure(strict.earlier)

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_monitor.analysis.clock import DAY, extent
 from stream_monitor.analysis.incidents import Incident, gather
@@ -13,6 +14,7 @@ from stream_monitor.analysis.tune.verdicts import Verdict
 from stream_monitor.config import Config
 from stream_monitor.engine import Monitor, Outcome
 from stream_monitor.errors import InputError
+from stream_monitor.events import ReadingBatch
 from stream_monitor.logs import Chunk
 
 TUNING_SHARE = 0.7  # the rest of the log is kept back to check the choice
@@ -26,6 +28,17 @@ class Split:
     start: int
     middle: int
     end: int
+    unwell: Sequence[tuple[str, int, int]]
+    """Each incident of the current setting: its turbine, onset and end."""
+
+    def is_well(self, batch: ReadingBatch) -> NDArray[np.bool_]:
+        well, first, last = np.ones(len(batch), bool), batch.time.min(), batch.time.max()
+        index = {name: i for i, name in enumerate(batch.turbine_ids)}
+        for turbine_id, onset, end in self.unwell:
+            if onset <= last and end >= first and turbine_id in index:
+                rows = np.flatnonzero(batch.turbine == index[turbine_id])
+                well[rows[(batch.time[rows] >= onset) & (batch.time[rows] <= end)]] = False
+        return well
 
 
 @dataclass
@@ -36,7 +49,7 @@ class Part:
     lone_alerts: int = 0
     incidents: int = 0
     healthy: int = 0
-    """Judged readings that are in no incident and have no label."""
+    """Judged readings with no label, outside the incidents of the current setting."""
     healthy_alerts: int = 0
     confusion: Confusion = field(default_factory=Confusion)
     """Of verdicts if there are any, else of labelled readings."""
@@ -55,9 +68,11 @@ class Trial:
 
 def find_split(config: Config, chunks: Iterable[Chunk], verdicts: Sequence[Verdict]) -> Split:
     """With verdicts, it is they that are divided: they may all lie near the end of the log."""
-    monitor, sampled = Monitor(config), [np.zeros(0, np.int64)]
+    monitor, events, sampled = Monitor(config), [], [np.zeros(0, np.int64)]
     for chunk in chunks:
-        times = chunk.batch.time[monitor.process(chunk.batch).outcome == Outcome.JUDGED]
+        result = monitor.process(chunk.batch)
+        events += result.incidents
+        times = chunk.batch.time[result.outcome == Outcome.JUDGED]
         sampled += [times[::SAMPLED].copy(), times[-1:].copy()]
     times = np.concatenate(sampled)
     start, end = extent(times) if len(times) else (0, 0)
@@ -67,7 +82,8 @@ def find_split(config: Config, chunks: Iterable[Chunk], verdicts: Sequence[Verdi
             f"Too little is judged after the warm-up of {config.detection.warmup:,} readings to "
             "tune on. Give a longer log, or a shorter --warmup."
         )
-    split = Split(start, middle, end)
+    unwell = [(i.turbine_id, i.onset, i.end(end)) for i in gather(events)]
+    split = Split(start, middle, end, unwell)
     if verdicts:
         inside = [v for v in verdicts if _covers(split, v) and v.turbine_id in monitor.turbine_ids]
         if len(inside) < 2:
@@ -75,7 +91,7 @@ def find_split(config: Config, chunks: Iterable[Chunk], verdicts: Sequence[Verdi
                 f"{len(inside)} of the {len(verdicts)} verdicts are of turbines and times that "
                 "are judged in this log. Give the log that the incidents were raised on."
             )
-        split = Split(start, max(inside[int(TUNING_SHARE * len(inside))].start, start + 1), end)
+        split = replace(split, middle=max(inside[int(TUNING_SHARE * len(inside))].start, start + 1))
     return split
 
 
@@ -96,8 +112,9 @@ def run_trial(
         result = monitor.process(chunk.batch)
         events += result.incidents
         judged, is_later = result.outcome == Outcome.JUDGED, chunk.batch.time >= split.middle
-        lone = ~result.in_incident
-        healthy = judged & lone if chunk.labels is None else judged & lone & ~chunk.labels
+        lone, healthy = ~result.in_incident, judged & split.is_well(chunk.batch)
+        if chunk.labels is not None:
+            healthy &= ~chunk.labels
         for part, rows in ((earlier, ~is_later), (later, is_later)):
             flagged = result.flagged & rows
             part.judged += int(np.count_nonzero(judged & rows))

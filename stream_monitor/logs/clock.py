@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from stream_monitor.config.logs import DateOrder, Logs
+from stream_monitor.errors import InputError
 from stream_monitor.events.times import MICROSECOND, SECOND
 from stream_monitor.logs.dates import DAY, NO_TIME, read_dates
 from stream_monitor.logs.names import split_unit, words
@@ -19,6 +20,7 @@ from stream_monitor.logs.numbers import Numbers, as_text
 Times = NDArray[np.int64]
 EARLIEST_EPOCH = 1e8  # 1973; smaller numbers count from the start of the log
 _EARLIEST, _LATEST = -719_161 * DAY, 2_932_895 * DAY  # the years 1 to 9999
+_LOOK = 50  # rows that tell how a column writes its times
 _SERIAL_1970, _SERIAL_2100 = 25_569, 73_051  # a spreadsheet's day numbers
 _SECONDS_IN = {"us": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "seconds": 1, "min": 60, "minutes": 60}
 _SECONDS_IN |= {"h": 3600, "hours": 3600, "d": 86_400, "days": 86_400}
@@ -41,9 +43,11 @@ def written(columns: Sequence[pa.Array]) -> pa.Array:
 
 
 def style_of(name: str, column: pa.Array, numbers: Numbers) -> Style:
-    values = numbers.read(column[:200])[0] if not pa.types.is_temporal(column.type) else np.empty(0)
+    values = (
+        numbers.read(column[:_LOOK])[0] if not pa.types.is_temporal(column.type) else np.empty(0)
+    )
     values = values[np.isfinite(values)]
-    if 2 * len(values) <= min(len(column), 200):
+    if 2 * len(values) <= min(len(column), _LOOK):
         return Style.WRITTEN
     typical = np.median(values)
     if any(19_700_101 <= typical / 10**digits < 21_000_000 for digits in (0, 4, 6)):
@@ -112,19 +116,31 @@ def _as_timestamps(column: pa.Array) -> pa.Array | None:
     return None
 
 
-def date_order(text: pa.Array) -> tuple[DateOrder | None, bool, str]:
-    """The order of day and month if these dates show it, whether one is needed, and a date that
-    reads differently each way."""
+def date_order(
+    text: pa.Array, given: DateOrder | None, where: object
+) -> tuple[DateOrder | None, bool, str]:
+    """The order of day and month if it is given or these dates show it; whether that is still
+    open; and if so, a date that reads differently each way."""
     day = read_dates(text, "day-first")
     if not day.marks:
-        return None, False, ""
-    month = read_dates(text, "month-first")
-    unread = [np.count_nonzero(dates.time == NO_TIME) for dates in (day, month)]
-    if unread[0] > unread[1]:
-        return "month-first", False, ""
-    if unread[0] < unread[1] or day.marks == {b"."}:  # no country puts the month first with dots
-        return "day-first", False, ""
-    differ = np.flatnonzero(day.time != month.time)
+        return given, False, ""
+    times: dict[DateOrder, Times] = {"day-first": day.time}
+    times |= {order: read_dates(text, order).time for order in ("month-first", "year-first")}
+    unread = {order: np.count_nonzero(time == NO_TIME) for order, time in times.items()}
+    fits = [order for order in times if unread[order] == min(unread.values())]
+    if given and given not in fits:
+        example = text[int(np.argmax(times[given] == NO_TIME))].as_py()
+        raise InputError(f"In {where}, {example!r} is not {given}. Change --date-order.")
+    if given or len(fits) == 1:
+        return given or fits[0], False, ""
+    # 26/01/13 and 26/01/14 are a day apart, not a year.
+    read = {order: times[order][times[order] != NO_TIME] for order in fits}
+    years = {order: np.ptp(time) // (365 * DAY) if len(time) else 0 for order, time in read.items()}
+    if "year-first" in fits and years.pop("year-first") < min(years.values()):
+        return "year-first", False, ""
+    if len(years) == 1 or day.marks == {b"."}:  # no country puts the month first with dots
+        return fits[0], False, ""
+    differ = np.flatnonzero(times["day-first"] != times["month-first"])
     return None, True, text[int(differ[0])].as_py() if len(differ) else ""
 
 

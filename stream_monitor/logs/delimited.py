@@ -28,7 +28,9 @@ def find_separator(lines: list[str]) -> str:
     """A space stands for any run of spaces and tabs."""
     if stated := re.match(r'"?sep=(.)', lines[0]):
         return stated[1]
-    lines = [line[:2000] for line in lines if re.search(r"\w", line) and line[0] != "#"]
+    lines = [
+        line[:2000].replace("\0", "") for line in lines if re.search(r"\w", line) and line[0] != "#"
+    ]
     body = lines[len(lines) // 2 :][-8:]
     if body and "," not in lines[0] and all(re.fullmatch(r"-?\d+(,\d+)?\s*", x) for x in lines[1:]):
         return ";"  # one column, with decimal commas
@@ -56,14 +58,15 @@ class Delimited(Source):
             rows.append(row)
             ends.append(end)
         header = find_header(rows)
-        if len(header.cells) > MAX_COLUMNS:
+        if header.width > MAX_COLUMNS:
             raise InputError(f"{path} has over {MAX_COLUMNS:,} columns. Is each row a reading?")
-        if settings.columns and len(settings.columns) != len(header.cells):
-            raise InputError(
-                f"--columns gives {len(settings.columns)} names, "
-                f"but {path} has {len(header.cells)} columns."
-            )
         self.names = unique(settings.columns or header.cells)
+        if len(self.names) != header.width:
+            raise InputError(
+                f"{'--columns' if settings.columns else 'The header'} gives {len(self.names)} "
+                f"names, but {path} has {header.width} columns. If a name or a number holds the "
+                f"separator {self._separator!r}, quote it; else see --separator and --columns."
+            )
         self.units = dict(zip(self.names, header.units, strict=False))
         self._skip = ends[header.skip]
 

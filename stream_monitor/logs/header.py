@@ -9,13 +9,15 @@ from stream_monitor.logs.dates import parts_of
 from stream_monitor.logs.numbers import NO_VALUE, UNIT, number
 
 Row = list[str]
+_TIME_WORD = re.compile("time|date", re.IGNORECASE)
 _BODY_ROWS = 12  # enough to see which columns hold data
 
 
 @dataclass(frozen=True)
 class Header:
     cells: Row
-    """One for each column, blank where it has no name."""
+    """Blank where a column has no name. As many as `width`, unless the header does not fit."""
+    width: int
     units: Row
     skip: int
     """How many rows stand above the data."""
@@ -35,7 +37,7 @@ def find_header(rows: list[Row]) -> Header:
     rows = [[cell.strip() for cell in row] for row in rows]
     filled = [row for row in rows if any(row) and not is_remark(row)]
     if not filled:
-        return Header([], [], len(rows))
+        return Header([], 0, [], len(rows))
     lower = filled[len(filled) // 2 :]
     width = max(Counter(map(len, lower)).most_common(), key=lambda seen: seen[::-1])[0]
     body = [row for row in lower if len(row) == width][-_BODY_ROWS:]
@@ -62,14 +64,14 @@ def find_header(rows: list[Row]) -> Header:
     if not data:  # text throughout, so nothing but its place marks the header
         above = [i for i in above if len(rows[i]) == width][:1]
     if not above:
-        return Header([""] * width, [], start if data else 0)
+        return Header([""] * width, width, [], start if data else 0)
     top = max(above, key=lambda i: (*_likeness(rows[i], width), i))
     skip, units = top + 1, Row()
     while data and skip < start and not data_in(rows[skip], data) and not _is_gap(rows[skip]):
         units = units or (rows[skip] if _is_units(rows[skip]) else [])
         skip += 1
-    cells = _names(rows[top], width, last_is_used=width - 1 in used)
-    return Header(cells, [unit.strip("[]()") for unit in units], skip)
+    cells = _names(rows[top], width, used, dates)
+    return Header(cells, width, [unit.strip("[]()") for unit in units], skip)
 
 
 def _counts_columns(row: Row) -> bool:
@@ -95,16 +97,20 @@ def _likeness(row: Row, width: int) -> tuple[int, ...]:
         not _is_units(row),
         min(len(cells), width),
         len(cells) <= width,
-        any(re.search("time|date", cell, re.IGNORECASE) for cell in cells),
+        any(_TIME_WORD.search(cell) for cell in cells),
         len(set(cells)),
         not is_remark(row),
     )
 
 
-def _names(row: Row, width: int, last_is_used: bool) -> Row:
+def _names(row: Row, width: int, used: list[int], dates: list[int]) -> Row:
     cells = [row[0].lstrip("#"), *row[1:]]
     if row[0] == "#" and len(cells) > width:
         del cells[0]
-    if len(cells) == width - 1 and last_is_used:  # R leaves out the name of its index column
-        cells.insert(0, "")
+    if len(cells) == used[-1] and (1 in dates or not _TIME_WORD.search(cells[0])):
+        cells.insert(
+            0, ""
+        )  # R's index has no name, nor has a date that a space parts from its time
+    if len(cells) <= used[-1] or any(cells[width:]):
+        return cells
     return (cells + [""] * width)[:width]

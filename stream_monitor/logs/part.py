@@ -1,6 +1,7 @@
 """One file of a log, as parsed rows."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -45,10 +46,12 @@ class Names:
         self._cells: dict[str, int] = {}
 
     def code(self, name: str) -> int:
-        if name not in self._codes:
-            self._codes[name] = len(self.names)
-            self.names.append(name)
-        return self._codes[name]
+        """Names that differ only in letter case are one, in its first spelling."""
+        folded = unicodedata.normalize("NFKC", name).casefold()
+        if folded not in self._codes:
+            self._codes[folded] = len(self.names)
+            self.names.append(unicodedata.normalize("NFC", name))
+        return self._codes[folded]
 
     def codes(self, column: pa.Array) -> Whole:
         """NO_NAME where a cell is blank or too long."""
@@ -91,8 +94,9 @@ class Part:
             style = style_of(roles.time[0], sample[roles.time[0]], self.numbers)
             style = style if len(roles.time) == 1 else Style.WRITTEN
             self.clock = Clock(roles.time, style, self.numbers, settings)
-            if style is Style.WRITTEN and not self.date_order:
-                self.date_order, self.unsure = date_order(self._time_text(sample))[:2]
+            if style is Style.WRITTEN:
+                found = date_order(self._time_text(sample), settings.date_order, source.path)
+                self.date_order, self.unsure = found[:2]
             if not self.unsure:
                 self.settle(self.date_order, sample)
 
@@ -202,6 +206,7 @@ class Part:
         tally.text[channel] += len(texts)
         finite = np.isfinite(values)
         tally.values[channel] += (count := int(np.count_nonzero(finite)))
+        values = values + 0.0  # not every format keeps the sign of zero
         return values if count == len(values) else np.where(finite, values, np.nan)
 
     def _whole(
@@ -291,7 +296,7 @@ def settle_dates(parts: Sequence[Part]) -> None:
     order, example = known.pop() if len(known) == 1 else None, ""
     for part in () if order else unsure:
         for text in part.time_texts():
-            order, _, either = date_order(text)
+            order, _, either = date_order(text, None, part.source.path)
             example = example or (either and f"In {part.source.path}, {either!r}")
             if order:
                 break

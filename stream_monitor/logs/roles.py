@@ -11,7 +11,7 @@ import pyarrow as pa
 from stream_monitor.config.logs import EACH_FILE, Logs
 from stream_monitor.errors import InputError
 from stream_monitor.logs.clock import Style, style_of
-from stream_monitor.logs.dates import parts_of
+from stream_monitor.logs.dates import NO_TIME, parts_of, read_dates
 from stream_monitor.logs.names import key, listed, no_such_column, pair, select, split_unit, words
 from stream_monitor.logs.numbers import NO_VALUE, Numbers, as_text, distinct
 from stream_monitor.logs.source import Source
@@ -76,8 +76,10 @@ def kind_of(column: pa.Array, numbers: Numbers) -> Kind:
     wordy = [text for text in set(texts) if not NO_VALUE.search(text)]
     if len(values) > len(texts) or len(np.unique(values)) > len(wordy):
         return Kind.NUMBER
-    if 2 * sum(bool(parts_of(text)) for text in texts[:50]) > len(texts[:50]):
-        return Kind.TIME
+    some = pa.array(texts[:50], pa.string())
+    for order in ("day-first", "month-first") if texts else ():
+        if np.mean(read_dates(some, order).time != NO_TIME) > 0.5:
+            return Kind.TIME
     return Kind.TEXT if wordy else Kind.EMPTY
 
 
@@ -116,7 +118,8 @@ class Survey:
         self._free = [name for name in self._names if name not in ignored | self._channels]
         self._ignored = ignored
 
-    def roles(self, long_form: bool = True) -> Roles:
+    def roles(self, is_log: bool = True) -> Roles:
+        """A table that is no log has no tags, and may have any text in a column called `time`."""
         settings = self._settings
         time = tuple(self._given("time", name) for name in settings.time)
         each_file = settings.turbine == EACH_FILE and not select(EACH_FILE, self._names)
@@ -126,7 +129,9 @@ class Survey:
         tag = settings.tag and self._given("tag", settings.tag)
         value = settings.value and self._given("value", settings.value)
         time = time or self._find_time()
-        if long_form:
+        if is_log:
+            unreadable = [name for name in self._named(TIME) if self._kinds[name] is Kind.TEXT]
+            time = time or tuple(unreadable[:1])  # reading it will say what is wrong
             tag, value = self._find_long_form(time, tag, value)
         if not (settings.turbine or settings.turbine_id):
             turbine = self._find_turbine(time, tag)
@@ -248,8 +253,8 @@ class Survey:
         ids = [n for n in self._free if self._kinds[n] is Kind.TEXT or self._is_whole(n)]
         ids = [n for n in ids if not (tag and key(n) == "unit" and not self.is_numeric(n))]
         named = [n for n in self._named(TURBINE) if n in ids]
-        sure = [name for name in named if "turbine" in key(name)]
-        sure.sort(key=lambda name: key(name) != "turbineid")
+        sure = [n for n in self._free if key(n) == "turbineid" and self._kinds[n] is not Kind.EMPTY]
+        sure += [name for name in named if "turbine" in key(name)]
         likely = [n for n in named if 2 * self._distinct(n) <= len(self._sample) or " " in words(n)]
         unnamed = (
             name
@@ -275,7 +280,8 @@ class Survey:
         return None
 
     def _is_plain_label(self, name: str) -> bool:
-        return is_label(name) and self.is_numeric(name) and set(self._values(name)) <= {0, 1}
+        others = np.count_nonzero(~np.isin(self._values(name), (0, 1)))
+        return is_label(name) and self.is_numeric(name) and others <= 1  # a row of totals
 
     def _drop_indexes(self) -> None:
         self._free = [n for n in self._free if is_measurement(n) and key(n) != "timestamp"]

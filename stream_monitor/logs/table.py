@@ -69,7 +69,7 @@ def read_table(path: str | Path, settings: Logs | None = None) -> Table:
         raise InputError(f"{path} has no rows of data.")
     check_patterns(settings, source.names, path)
     survey = Survey([source], settings)
-    roles = survey.roles(long_form=False)
+    roles = survey.roles(is_log=False)
     part = Part(source, roles, settings)
     settle_dates([part])
     numeric = {n for n in source.names if survey.is_numeric(n)} - {roles.turbine, *roles.time}

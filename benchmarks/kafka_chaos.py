@@ -11,8 +11,10 @@ import subprocess
 import sys
 import threading
 import time
+from argparse import Namespace
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
 
 from kafka_rig import CLIENTS, Rig, WorkerProcess, parser, published, rig, wait_for
 
@@ -23,7 +25,6 @@ from stream_monitor.simulator import Fleet
 SESSION_SECONDS = 2
 MOST_WORKERS = 4
 PIECES = 20  # of readings after each fault, spread over the pause before the next
-PAUSE = (0.5, 3.0)
 DECK = ["kill"] * 4 + ["freeze", "join"] * 3 + ["leave"] * 2 + ["crash broker"]
 ORDERLY_RESTART = 0.3  # the share of the broker's restarts
 
@@ -42,20 +43,25 @@ def backtest(bench: Rig, config: Config, fleet: Fleet) -> dict[str, dict[str, li
     return expected
 
 
-def feed(config: Config, fleet: Fleet, size: int, permits: threading.Semaphore) -> None:
+def feed(
+    config: Config, fleet: Fleet, size: int, pause: float, permits: threading.Semaphore
+) -> None:
     with Sender(config) as sender:
         for batch in fleet.batches(size):
             permits.acquire()
             sender.send(batch)
-            time.sleep(sum(PAUSE) / 2 / PIECES)
+            time.sleep(pause / PIECES)
 
 
 class Havoc:
-    def __init__(self, bench: Rig, config: Config, seed: int) -> None:
-        self.bench, self.config, self.random = bench, config, random.Random(seed)
-        self.alive = [bench.start(config), bench.start(config)]
+    def __init__(self, bench: Rig, configs: list[Config], seed: int) -> None:
+        self.bench, self.configs, self.random = bench, cycle(configs), random.Random(seed)
+        self.alive = [self.start(), self.start()]
         self.leaving: list[WorkerProcess] = []
         self.thaws: dict[WorkerProcess, threading.Timer] = {}
+
+    def start(self, *flags: str) -> WorkerProcess:
+        return self.bench.start(next(self.configs), *flags)
 
     def awake(self) -> list[WorkerProcess]:
         return [w for w in self.alive if w not in self.thaws or not self.thaws[w].is_alive()]
@@ -79,7 +85,7 @@ class Havoc:
             self.alive.remove(victim)
             self.leaving.append(victim)
         if fault == "join" or not self.awake():
-            self.alive.append(self.bench.start(self.config))
+            self.alive.append(self.start())
 
     def check(self) -> None:
         """No fault may make a worker give up."""
@@ -91,7 +97,7 @@ class Havoc:
     def finish(self) -> None:
         for timer in self.thaws.values():
             timer.join()
-        last = self.bench.start(self.config, "--drain")
+        last = self.start("--drain")
         wait_for(lambda: self.check() or last.process.exitcode is not None, 300)
         self.leaving, self.alive = [*self.leaving, *self.alive, last], []
         for worker in self.leaving:
@@ -100,21 +106,24 @@ class Havoc:
         self.check()
 
 
-def trial(bench: Rig, client: str, fleet: Fleet, faults: int, seed: int, expected: dict) -> bool:
-    config = bench.config(f"chaos-{client}", client, {"session_timeout": SESSION_SECONDS})
+def trial(bench: Rig, clients: list[str], fleet: Fleet, given: Namespace, expected: dict) -> bool:
+    faults, seed, pause = given.faults, given.seed, given.pause
+    client, session = "-and-".join(clients), {"session_timeout": SESSION_SECONDS}
+    configs = [bench.config(f"chaos-{client}", name, session) for name in clients]
+    outside = bench.config(f"chaos-{client}")
     began, first = time.monotonic(), len(bench.workers)
-    havoc = Havoc(bench, config, seed)
+    havoc = Havoc(bench, configs, seed)
     plan = [fault for _ in range(faults) for fault in havoc.random.sample(DECK, len(DECK))]
     if faults < len(DECK):
         plan = havoc.random.sample(sorted(set(DECK)), len(set(DECK))) + plan
     size, permits = fleet.turbines * fleet.readings // (faults * PIECES), threading.Semaphore(0)
     with ThreadPoolExecutor(1) as pool:
-        feeding = pool.submit(feed, bench.config(config.kafka.prefix), fleet, size, permits)
+        feeding = pool.submit(feed, outside, fleet, size, pause, permits)
         try:
             wait_for(lambda: any(worker.events("Judging") for worker in havoc.alive))
             for fault in plan[:faults]:
                 permits.release(PIECES)
-                time.sleep(havoc.random.uniform(*PAUSE))
+                time.sleep(pause * havoc.random.uniform(0.25, 1.75))
                 havoc.check()
                 havoc.strike(fault)
         finally:
@@ -133,7 +142,7 @@ def trial(bench: Rig, client: str, fleet: Fleet, faults: int, seed: int, expecte
     for stream, wanted in expected.items():
         got = {
             name: kept
-            for name, messages in published(bench.config(config.kafka.prefix), stream).items()
+            for name, messages in published(outside, stream).items()
             if (kept := [message for message in messages if message.get("kind") != "silence"])
         }
         wrong = [name for name in {*got, *wanted} if got.get(name) != wanted.get(name)]
@@ -150,12 +159,13 @@ if __name__ == "__main__":
     options.add_argument("--turbines", type=int, default=200)
     options.add_argument("--readings", type=int, default=10_500, help="for each turbine")
     options.add_argument("--seed", type=int, default=0)
+    options.add_argument("--pause", type=float, default=2, help="mean seconds between faults")
+    options.add_argument("--mixed", action="store_true", help="one trial, with both clients")
     given = options.parse_args()
     fleet = Fleet(given.turbines, given.readings, given.seed)
     with rig() as bench:
         expected = backtest(bench, bench.config("backtest"), fleet)
-        outcomes = [
-            trial(bench, client, fleet, given.faults, given.seed, expected)
-            for client in given.client or CLIENTS
-        ]
+        clients = given.client or CLIENTS
+        groups = [clients] if given.mixed else [[client] for client in clients]
+        outcomes = [trial(bench, group, fleet, given, expected) for group in groups]
     sys.exit(not all(outcomes))

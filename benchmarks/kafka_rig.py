@@ -66,7 +66,7 @@ class Rig:
         return Config(kafka={**where, "metrics_port": None, **(kafka or {})}, **sections)
 
     def file(self, config: Config) -> Path:
-        path = self.home / f"{config.kafka.prefix}.yaml"
+        path = self.home / f"config-{len(self.workers)}.yaml"
         path.write_text(yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False))
         return path
 
@@ -172,5 +172,7 @@ def published(config: Config, stream: str) -> dict[str, list[dict]]:
 
 
 def verdict(name: str, measured: str, target: str, met: bool) -> bool:
-    print(f"{name:<58} {measured:>14}   target {target:<10} {'met' if met else 'MISSED'}", flush=True)
+    print(
+        f"{name:<58} {measured:>14}   target {target:<10} {'met' if met else 'MISSED'}", flush=True
+    )
     return met

@@ -67,7 +67,9 @@ def peer(python: str, name: str, config: Config) -> float:
     # Quix's own variables would point it at its cloud.
     local = {key: value for key, value in os.environ.items() if not key.upper().startswith("QUIX")}
     command = [python, HERE / "kafka_peers.py", name, *where]
-    said = subprocess.run(command, env=local, stdout=subprocess.PIPE, check=True, timeout=300).stdout
+    said = subprocess.run(
+        command, env=local, stdout=subprocess.PIPE, check=True, timeout=300
+    ).stdout
     cpu, wall = (PEER_READINGS / float(seconds) for seconds in said.split())
     print(f"  {name}: {cpu:,.0f} a CPU second, {wall:,.0f} a second")
     return cpu

@@ -2,8 +2,8 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import msgspec
@@ -21,8 +21,10 @@ from stream_monitor.kafka.recovery import recover
 from stream_monitor.kafka.saving import Saver
 from stream_monitor.kafka.shard import Shard
 from stream_monitor.kafka.snapshot import Manifest, Silences, StateError, config_of
-from stream_monitor.kafka.store import load
-from stream_monitor.kafka.topics import ensure_topics, partitions_of, route
+from stream_monitor.kafka.store import load, read_spans
+from stream_monitor.kafka.topics import FEED, ensure_topics, partitions_of, route
+
+DISCARDED = "Closed because an operator discarded what the monitor had learned."
 
 
 @dataclass
@@ -89,9 +91,38 @@ def _alone(settings: Kafka) -> Iterator[Lease]:
                 raise busy from None
 
 
-def _save(lease: Lease) -> None:
+def _save(
+    lease: Lease, discarded: Callable[[str], bool], opened: Sequence[IncidentEvent] = ()
+) -> None:
+    """Store the shards, and close the incidents of turbines whose state is gone."""
+    closed = [
+        msgspec.structs.replace(event, status="closed", summary=DISCARDED)
+        for event in _open_incidents(lease)
+        if discarded(event.turbine_id)
+    ]
     with Saver(lease) as saver:
         saver.save(lease.shards.values(), reopen=True)
+    outbox = Outbox(lease, Metrics())
+    outbox.incidents([*closed, *opened])
+    outbox.commit()
+
+
+def _open_incidents(lease: Lease) -> list[IncidentEvent]:
+    """Taken from the topic, since the state may be unreadable."""
+    client, latest = lease.client, {}
+    partitions = partitions_of(lease.settings.topic("incidents"), lease.topics["incidents"])
+    firsts, ends = client.offsets(partitions, "first"), client.offsets(partitions, "end")
+    spans = {partition: range(firsts[partition], ends[partition]) for partition in partitions}
+    with client.reader() as reader:
+        for records in read_spans(reader, spans, lease.check):
+            for value in filter(None, records.values):
+                with suppress(ValueError, RecursionError, msgspec.DecodeError):
+                    event = msgspec.json.decode(value, type=IncidentEvent)
+                    if event.status in ("opened", "escalated"):
+                        latest[event.incident_id] = event
+                    elif event.status == "closed":
+                        latest.pop(event.incident_id, None)
+    return list(latest.values())
 
 
 def reset(settings: Kafka, numbers: Collection[int] = (), *, from_start: bool = False) -> None:
@@ -104,7 +135,7 @@ def reset(settings: Kafka, numbers: Collection[int] = (), *, from_start: bool = 
         partitions = [p for p in lease.partitions if not numbers or p.number in numbers]
         with client.bookmarks(settings.prefix, settled=True) as bookmarks:
             marks = {} if from_start else bookmarks.get(partitions)
-        firsts, ends = client.offsets(partitions, "first"), client.offsets(partitions, "end")
+        firsts, ends = client.offsets(partitions, "first"), client.offsets(lease.partitions, "end")
         feedback = partitions_of(settings.topic("feedback"), lease.topics["feedback"])
         answered = {p.number: end for p, end in client.offsets(feedback, "end").items()}
         for partition in partitions:
@@ -115,7 +146,12 @@ def reset(settings: Kafka, numbers: Collection[int] = (), *, from_start: bool = 
             position = max(position, firsts[partition])
             shard = Shard(Config(kafka=settings), partition, manifest, position)
             lease.shards[partition.number] = shard
-        _save(lease)
+        speaker = min((p.number for p in lease.partitions if ends[p]), default=0)
+
+        def home(name: str) -> int:
+            return speaker if name == FEED else route(name, readings.partitions)[0]
+
+        _save(lease, lambda name: home(name) in lease.shards)
 
 
 def forget(settings: Kafka, turbine_ids: Collection[str]) -> None:
@@ -127,7 +163,7 @@ def forget(settings: Kafka, turbine_ids: Collection[str]) -> None:
         for shard in old:
             kept = [name for name in shard.turbine_ids if name not in turbine_ids]
             _rebuild(lease, config, shard, [(shard, kept)])
-        _save(lease)
+        _save(lease, turbine_ids.__contains__)
 
 
 def repartition(settings: Kafka) -> int:
@@ -144,7 +180,7 @@ def repartition(settings: Kafka) -> int:
             fresh = _rebuild(lease, config, shard, [(s, names[number]) for s, names in homes])
             fresh.manifest.partitions, fresh.manifest.warm = count, True
             fresh.manifest.feedback_offsets = answered
-        _save(lease)
+        _save(lease, lambda _: False)
         return sum(len(shard) - len(names[shard.partition.number]) for shard, names in homes)
 
 
@@ -178,10 +214,7 @@ def warm_start(config: Config, batches: Iterable[ReadingBatch], *, replace: bool
             if names := homes[shard.partition.number]:
                 fresh.restore(monitor.state(names))
                 fresh.manifest.warm = True
-        _save(lease)
-        outbox = Outbox(lease, Metrics())
-        outbox.incidents([event for events in unfinished.values() for event in events])
-        outbox.commit()
+        _save(lease, learned.__contains__, [e for events in unfinished.values() for e in events])
     return monitor.turbine_ids
 
 

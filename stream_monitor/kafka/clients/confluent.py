@@ -35,8 +35,12 @@ _unheard = logging.Logger("librdkafka", logging.CRITICAL + 1)  # failures arrive
 def _translated(*harmless: int) -> Iterator[None]:
     try:
         yield
-    except KafkaException as exception:
-        error = exception.args[0]
+    except (KafkaException, SystemError) as exception:
+        # A fatal error that is raised among delivery reports comes wrapped in a SystemError.
+        cause = exception.__cause__ if isinstance(exception, SystemError) else exception
+        if not isinstance(cause, KafkaException):
+            raise
+        error = cause.args[0]
         if error.code() in REFUSALS:
             raise port.RefusedError(f"Kafka refused: {error.str()}") from exception
         if error.code() not in harmless:
@@ -288,11 +292,12 @@ class _Producer(port.Producer):
         failures: list[KafkaError] = []
         self._failures = failures
         with _translated():
-            self._producer = rd.Producer(
-                {**options, "on_delivery": lambda error, _: failures.append(error)}
-            )
-            if "transactional.id" in options:
+            if "transactional.id" in options:  # a record that fails makes the commit fail
+                self._producer = rd.Producer(options)
                 self._producer.init_transactions(port.CALL_SECONDS)
+            else:
+                report = {"on_delivery": lambda error, _: failures.append(error)}
+                self._producer = rd.Producer(options | report)
 
     def send(self, topic: str, records: Iterable[tuple[int, bytes | None, bytes | None]]) -> None:
         produce = self._producer.produce

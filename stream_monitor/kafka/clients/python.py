@@ -272,6 +272,12 @@ class _Membership(_Consuming, port.Membership, kafka.ConsumerRebalanceListener):
     def __init__(self, consumer: Any, topic: str) -> None:
         super().__init__(consumer)
         consumer.subscribe([topic], listener=self)
+        # Otherwise the first assignment is made from old metadata, and is soon made again.
+        try:
+            _call(consumer.topics)
+        except BaseException:
+            self.close()
+            raise
 
     def on_partitions_revoked(self, _: object) -> None:
         self.assignment = None
@@ -290,7 +296,7 @@ class _Membership(_Consuming, port.Membership, kafka.ConsumerRebalanceListener):
                 self._consumer.poll(0)
             if not self.assignment:
                 # A join that ends between two polls is thrown away and made again, so stay in.
-                self._consumer.poll(250)
+                self._consumer.poll(100)
         return self.assignment
 
 

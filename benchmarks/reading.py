@@ -1,7 +1,7 @@
 """CPU time and peak memory of reading logs, as ratios from one run.
 
-python benchmarks/reading.py            # time against pyarrow and pandas, in about a minute
-python benchmarks/reading.py --memory   # peak memory at 2 and 20 million rows; 5 GB of disk
+python benchmarks/reading.py            # time, beside pandas, in about a minute
+python benchmarks/reading.py --memory   # peak memory at 2 and 20 million rows; 8 GB of disk
 """
 
 import argparse
@@ -96,14 +96,14 @@ def cpu(work, *arguments, **options):
 
 
 def speed(folder, rows):
-    print(f"{'six sensors':<30}{'µs a reading':>14}{'× pandas':>10}")
+    print(f"{'six sensors':<30}{'µs a reading':>14}{'pandas over ours':>18}")
     for name, paths in (*forms(folder, rows), *awkward_forms(folder, rows)):
         ours = cpu(read, paths)
         if name == "clean.csv":
             theirs = cpu(pd.read_csv, paths[0], parse_dates=["timestamp"])
         elif name == "clean.parquet":
             theirs = cpu(pd.read_parquet, paths[0])
-        ratio = f"{theirs / ours:>10.1f}" if name.startswith("clean") else ""
+        ratio = f"{theirs / ours:>18.1f}" if name.startswith("clean") else ""
         print(f"{name:<30}{ours / rows * 1e6:>14.2f}{ratio}", flush=True)
 
 

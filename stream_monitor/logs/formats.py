@@ -159,7 +159,7 @@ def _sheet(path: Path, settings: Logs) -> Source:
                 raise InputError(
                     f"{path} has no sheet {settings.sheet!r}, only {listed(book.sheet_names)}."
                 )
-            sheets = [book.get_sheet_by_name(name) for name in names]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     except CalamineError as error:
         raise InputError(f"Cannot read the workbook {path} ({error}). Save it again.") from None
     sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)

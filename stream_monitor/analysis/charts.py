@@ -194,4 +194,5 @@ def _band(x: list[Any], low: list[float | None], high: list[float | None]) -> Tr
         "fillcolor": "rgba(42,157,120,0.18)",
         "line": {"width": 0},
         "hoverinfo": "skip",
+        "showlegend": False,
     }

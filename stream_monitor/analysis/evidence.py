@@ -16,6 +16,7 @@ from stream_monitor.events.times import to_microseconds
 SLICES = 220  # of a chart's width; each shows its lowest and highest reading
 AVERAGED = 4  # kept readings, at least, in a point of the average
 SURROUNDINGS = 40  # kept readings that show at least, before an incident and after it
+SCORE_TICKS = [1, 3, 10, 30, 100, 300]
 HEAT_SCALE = [[0, "#2166ac"], [0.45, "#7d879422"], [0.55, "#7d879422"], [1, "#d6202a"]]
 
 
@@ -103,10 +104,11 @@ class Evidence:
             charts.line(clock.axis([start, end]), [threshold] * 2, "threshold", charts.INK, 1),
             charts.line(x, peaks, "score", charts.BLUE),
         ]
+        reach = np.log10([threshold / 8, 1.2 * np.nanmax(peaks, initial=2 * threshold)]).tolist()
         score = charts.figure(
             lines, 170, "Highest score, with incidents shaded and re-baselines dotted",
-            yaxis={"range": [0, 4 * threshold]}, shapes=charts.event_shapes(spans, marks, clock),
-            **shared,
+            yaxis={"type": "log", "range": reach, "tickvals": SCORE_TICKS},
+            shapes=charts.event_shapes(spans, marks, clock), **shared,
         )  # fmt: skip
 
         with np.errstate(all="ignore"):

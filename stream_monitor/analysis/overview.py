@@ -76,7 +76,7 @@ def timeline(findings: Findings, turbines: Sequence[str]) -> Figure:
     ]
     return charts.figure(
         [trace for trace in traces if trace["x"]],
-        70 + len(lanes) * (48 if len(lanes) < 6 else 24),
+        70 + len(lanes) * (48 if len(lanes) < 6 else 24 if len(lanes) < 20 else 18),
         xaxis={"type": clock.axis_type, "range": clock.axis([start, end + thinnest])},
         yaxis=charts.rows(turbines),
         showlegend=True,

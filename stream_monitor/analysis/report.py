@@ -47,7 +47,9 @@ def backtest_report(findings: Findings, traces: Traces) -> str:
         summary=summary,
         clock=findings.clock,
         moment=lambda time: findings.clock.moment(to_microseconds(time)),
-        timeline=overview.timeline(findings, sorted(worst_first[:LANES])),
+        timeline=overview.timeline(
+            findings, sorted(worst_first[:LANES], key=lambda n: (len(n), n))
+        ),
         lanes=LANES,
         incidents=[(i, incident_charts(i, rank)) for rank, i in enumerate(listed, 1)],
         ranks={incident.first.incident_id: rank for rank, incident in enumerate(listed, 1)},

@@ -44,7 +44,7 @@ def open_report(page):
         page.goto(path.as_uri())
         page.wait_for_function(
             """() => [...document.querySelectorAll(".chart")].every(
-                (chart) => chart.closest("details:not([open])") || chart.querySelector(".main-svg"))"""
+                (c) => c.closest("details:not([open])") || c.querySelector(".main-svg"))"""
         )
         assert not [url for url in requests if url.startswith("http")]
         return page

@@ -120,7 +120,7 @@ def _teaching_rows(table: Table, normal: Normal, seed: int) -> tuple[NDArray[np.
 def _roles(
     path: Path, table: Table, config: Config, context: Sequence[str], rising: Sequence[str]
 ) -> tuple[list[str], list[str], list[str]]:
-    """The columns to judge, the context and the rising ones: from flags, and from a config's own."""
+    """The columns to judge, the context and the rising ones, by the flags and the config."""
     columns, numbers = list(table.frame.columns), table.roles.numbers
     names = list(numbers)
     if "sensors" in config.model_fields_set:

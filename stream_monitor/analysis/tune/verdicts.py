@@ -1,5 +1,6 @@
 """Operators' verdicts, from incident events or from the console's export."""
 
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,7 +13,7 @@ from stream_monitor.errors import InputError
 from stream_monitor.events import IncidentEvent
 from stream_monitor.events.ids import turbine_of
 from stream_monitor.events.times import to_microseconds
-from stream_monitor.logs import read_table
+from stream_monitor.logs import read_table, select
 
 # `new-normal` ends the matter too, but says neither that it was a fault nor that it was nothing.
 _FINAL = ("confirm", "false-alarm", "new-normal")
@@ -35,10 +36,10 @@ def read_verdicts(path: Path) -> list[Verdict]:
     """Confirmed incidents and false alarms, earliest first."""
     if not path.is_file():
         raise InputError(f"There is no file {path}. --verdicts takes {_SOURCES}.")
-    with path.open(encoding="utf-8-sig", errors="replace") as lines:
-        is_json = lines.read(100).lstrip().startswith("{")
-        lines.seek(0)
-        verdicts = list(_of_events(_events(path, lines)) if is_json else _of_export(path))
+    data = path.read_bytes()
+    text = data.decode(json.detect_encoding(data), "replace")
+    is_json = text.lstrip().startswith("{")
+    verdicts = list(_of_events(_events(path, text.split("\n"))) if is_json else _of_export(path))
     if not verdicts:
         raise InputError(f"{path} holds no confirm or false-alarm verdict. Give {_SOURCES}.")
     return sorted(verdicts, key=lambda verdict: verdict.start)
@@ -64,10 +65,12 @@ def _of_events(events: list[IncidentEvent]) -> Iterator[Verdict]:
 
 
 def _of_export(path: Path) -> Iterator[Verdict]:
-    frame = read_table(path).frame.rename(columns=str.lower).fillna("")
-    if absent := [name for name in _COLUMNS if name not in frame]:
+    frame = read_table(path).frame.fillna("")
+    found = {name: select(name, list(frame.columns)) for name in _COLUMNS}
+    if absent := [name for name in _COLUMNS if not found[name]]:
         raise InputError(f"{path} has no column {', '.join(absent)}. --verdicts takes {_SOURCES}.")
-    for incident_id, kind, onset, closed, verdict in frame[list(_COLUMNS)].astype(str).to_numpy():
+    rows = frame[[columns[0] for columns in found.values()]].astype(str).to_numpy()
+    for incident_id, kind, onset, closed, verdict in rows:
         if (said := verdict.lower()) in ("confirm", "false-alarm") and kind != "silence":
             try:
                 start, end = _time(onset), _time(closed) if closed else _NO_END

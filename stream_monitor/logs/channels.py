@@ -8,6 +8,14 @@ from stream_monitor.config.plant import TURBINETECH_RUNNING
 from stream_monitor.errors import InputError
 from stream_monitor.logs.names import listed, matching, pair, split_unit
 
+_FEWEST = 20  # the shortest warm-up that the monitor takes
+
+
+def a_third(readings: float) -> int:
+    """The longest warm-up for a turbine with this many readings, as a round number."""
+    third = int(readings / 3)
+    return max(third - third % int(10 ** max(len(str(third)) - 2, 0)), _FEWEST)
+
 
 def fit_config(
     config: Config,

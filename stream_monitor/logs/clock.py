@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from enum import Enum, auto
 
 import numpy as np
@@ -12,14 +13,16 @@ from numpy.typing import NDArray
 
 from stream_monitor.config.logs import DateOrder, Logs
 from stream_monitor.errors import InputError
-from stream_monitor.events.times import MICROSECOND, SECOND
+from stream_monitor.events.times import MICROSECOND, SECOND, to_microseconds
+from stream_monitor.events.wire import FIRST_YEAR, LAST_YEAR
 from stream_monitor.logs.dates import DAY, NO_TIME, read_dates
 from stream_monitor.logs.names import split_unit, words
 from stream_monitor.logs.numbers import Numbers, as_text
 
 Times = NDArray[np.int64]
 EARLIEST_EPOCH = 1e8  # 1973; smaller numbers count from the start of the log
-_EARLIEST, _LATEST = -719_161 * DAY, 2_932_895 * DAY  # the years 1 to 9999
+_EARLIEST = to_microseconds(datetime(FIRST_YEAR, 1, 1, tzinfo=UTC))  # as on the readings topic
+_LATEST = to_microseconds(datetime(LAST_YEAR + 1, 1, 1, tzinfo=UTC)) - 1
 _LOOK = 50  # rows that tell how a column writes its times
 _SERIAL_1970, _SERIAL_2100 = 25_569, 73_051  # a spreadsheet's day numbers
 _SECONDS_IN = {"us": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "seconds": 1, "min": 60, "minutes": 60}

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 import clevercsv
@@ -50,7 +50,8 @@ class Delimited(Source):
     def __init__(self, path: Path, file: TextFile, settings: Logs) -> None:
         self.path, self._file = path, file
         start = file.start()
-        lines = list(islice(io.StringIO(start), _TOP_LINES)) or [""]
+        comments = sum(1 for _ in takewhile(lambda line: line[0] == "#", io.StringIO(start)))
+        lines = list(islice(io.StringIO(start), comments + _TOP_LINES)) or [""]
         self._separator = settings.separator or find_separator(lines)
         self._padded = bool(re.search(f'{re.escape(self._separator)} +"', start))
         rows, ends = [], [0]

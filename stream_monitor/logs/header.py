@@ -56,8 +56,10 @@ def find_header(rows: list[Row]) -> Header:
         return bool(data_in(row, dates)) if dates else 2 * data_in(row, data) > len(data)
 
     def could_name(row: Row) -> bool:
-        named = sum(bool(cell) and not NO_VALUE.fullmatch(cell.lstrip("#")) for cell in row)
-        return 2 * (named + (len(row) == width and not row[0])) > len(used) and named > 0
+        cells = [cell.lstrip("#") for cell in row if cell]
+        if all(NO_VALUE.search(cell) or is_datum(cell) for cell in cells):
+            return any(row) and _counts_columns(row)
+        return 2 * (len(cells) + (len(row) == width and not row[0])) > len(used)
 
     start = next((i for i, row in enumerate(rows) if is_data(row)), len(rows))
     above = [i for i in range(start) if could_name(rows[i])]
@@ -68,7 +70,7 @@ def find_header(rows: list[Row]) -> Header:
     top = max(above, key=lambda i: (*_likeness(rows[i], width), i))
     skip, units = top + 1, Row()
     while data and skip < start and not data_in(rows[skip], data) and not _is_gap(rows[skip]):
-        units = units or (rows[skip] if _is_units(rows[skip]) else [])
+        units = units or (rows[skip] if _units_share(rows[skip]) else [])
         skip += 1
     cells = _names(rows[top], width, used, dates)
     return Header(cells, width, [unit.strip("[]()") for unit in units], skip)
@@ -85,16 +87,17 @@ def _is_gap(row: Row) -> bool:
     return any(len(cell) > 3 and NO_VALUE.search(cell) for cell in row[1:])
 
 
-def _is_units(row: Row) -> bool:
-    cells = [cell for cell in row if cell]
-    return 2 * sum(bool(UNIT.fullmatch(cell) or cell[0] in "[(") for cell in cells) > len(cells)
+def _units_share(row: Row) -> float:
+    """How much of a row is units, if most of it is; else 0."""
+    units = [bool(UNIT.fullmatch(cell) or cell[0] in "[(") for cell in row if cell]
+    return sum(units) / len(units) if 2 * sum(units) > len(units) else 0
 
 
-def _likeness(row: Row, width: int) -> tuple[int, ...]:
+def _likeness(row: Row, width: int) -> tuple[float, ...]:
     """Sorts a header above titles, group names, units and descriptions."""
     cells = [cell for cell in row if cell and cell != "#"]
     return (
-        not _is_units(row),
+        -_units_share(row),
         min(len(cells), width),
         len(cells) <= width,
         any(_TIME_WORD.search(cell) for cell in cells),

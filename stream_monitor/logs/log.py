@@ -14,11 +14,12 @@ from stream_monitor.events import ReadingBatch, Rejected
 from stream_monitor.events.times import MICROSECOND
 from stream_monitor.logs.clock import Style
 from stream_monitor.logs.names import listed
-from stream_monitor.logs.part import Order, Part, Tally
+from stream_monitor.logs.part import Order, Part
 from stream_monitor.logs.roles import Roles
 from stream_monitor.logs.rows import Rows, pivot, rank, whole_moments
 from stream_monitor.logs.source import nothing_read
 from stream_monitor.logs.table import describe_rejected
+from stream_monitor.logs.tally import Tally
 
 Stream = Iterator[tuple[Rows, float]]
 _SORTING_SHARE = 0.5  # of the progress bar
@@ -156,6 +157,7 @@ class Log:
             "tags": roles.tag and f"{roles.tag}, with values in {roles.value}",
             "context": self._held(config.context) or "none",
             "sensors": self._held(config.sensors),
+            "warm-up": f"{config.detection.warmup:,} readings of each turbine",
             "absent": listed(name for name in config.sensors if name not in self.present),
             "unused": listed(self._unused),
         }

@@ -5,10 +5,13 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
+
 from stream_monitor.config import Config
 from stream_monitor.config.logs import EACH_FILE, Logs
+from stream_monitor.config.plant import TURBINETECH_SENSORS
 from stream_monitor.errors import InputError
-from stream_monitor.logs.channels import fit_config
+from stream_monitor.logs.channels import a_third, fit_config
 from stream_monitor.logs.formats import open_source
 from stream_monitor.logs.log import Log
 from stream_monitor.logs.names import key, pair, select
@@ -20,9 +23,13 @@ from stream_monitor.logs.paths import (
     machine_in,
     turbine_names,
 )
-from stream_monitor.logs.roles import Survey, is_label, is_measurement
+from stream_monitor.logs.roles import is_label, is_measurement
 from stream_monitor.logs.source import Source
+from stream_monitor.logs.survey import Survey
 from stream_monitor.logs.table import check_patterns
+from stream_monitor.logs.tally import Tally
+
+_SHORT = 1.5  # warm-ups; with less, under a third of a log would be judged
 
 
 def open_log(
@@ -57,6 +64,7 @@ def open_log(
     numbers = [*pair(_merged(part.roles.numbers for part in parts), names).values()]
     check_patterns(settings, names, where)
     units = {name: unit for part in parts for name, unit in part.source.units.items()}
+    own_sensors = "sensors" in config.model_fields_set
     config = fit_config(config, names, numbers, units, context, rising, where)
     for part, columns in zip(parts, held, strict=True):
         # A column that is empty in one file is still that sensor's.
@@ -65,6 +73,9 @@ def open_log(
         if not part.columns:
             raise InputError(f"{part.source.path} has none of the log's sensors. Leave it out.")
     _name_turbines([part for part in parts if not part.roles.turbine], settings)
+
+    if not own_sensors and not set(config.sensors) <= set(TURBINETECH_SENSORS):
+        config = _fit_warmup(config, parts)
 
     label = next(filter(None, (part.roles.label for part in parts)), None)
     roles = replace(parts[0].roles, label=label, numbers=tuple(numbers))
@@ -100,6 +111,25 @@ def _open_tags(part: Part, config: Config) -> list[str]:
     numbers = tuple(tag for tag in usable if tag not in ignored and tag != label)
     part.roles = replace(part.roles, label=label, numbers=numbers)
     return names
+
+
+def _fit_warmup(config: Config, parts: list[Part]) -> Config:
+    """Shorten a warm-up that nobody chose, where it would use up most of the log."""
+    if "warmup" in config.detection.model_fields_set:
+        return config
+    tally, counts = Tally(), np.zeros(0)
+    for part in parts:
+        for rows, _ in part.rows(config.channels, tally):
+            counts = np.pad(counts, (0, len(tally.turbines.names) - len(counts)))
+            each = len(part.columns) if part.roles.tag else 1
+            counts += np.bincount(rows.turbine, minlength=len(counts)) / each
+            tally.rejected.clear()
+            if counts.max(initial=0) >= _SHORT * config.detection.warmup:
+                return config
+    warmup = a_third(float(np.median(counts)) if len(counts) else 0)
+    return config.model_copy(
+        update={"detection": config.detection.model_copy(update={"warmup": warmup})}
+    )
 
 
 def _name_turbines(parts: list[Part], settings: Logs) -> None:

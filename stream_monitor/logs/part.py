@@ -1,10 +1,6 @@
 """One file of a log, as parsed rows."""
 
-import re
-import unicodedata
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import Enum
 from itertools import chain
 
@@ -16,17 +12,16 @@ from numpy.typing import NDArray
 from stream_monitor.config.limits import MAX_ID_LENGTH
 from stream_monitor.config.logs import DateOrder, Logs
 from stream_monitor.errors import InputError
-from stream_monitor.events import Rejected
 from stream_monitor.events.times import SECOND
 from stream_monitor.logs.clock import Clock, LocalTime, Style, date_order, style_of, written
 from stream_monitor.logs.dates import NO_TIME
-from stream_monitor.logs.numbers import BLANKS, Numbers, as_text, distinct
+from stream_monitor.logs.numbers import Numbers, as_text, distinct
 from stream_monitor.logs.paths import ONE_TURBINE
 from stream_monitor.logs.roles import Roles, labels_of
 from stream_monitor.logs.rows import NO_CHANNEL, Rows, Whole
 from stream_monitor.logs.source import Piece, Source
+from stream_monitor.logs.tally import NO_NAME, Names, Tally, blank_rows, totals
 
-NO_NAME = -1
 _HOUR = 3600 * SECOND
 _DISORDER = 0.1  # more steps against the flow than this are no clock change or stray date
 
@@ -35,44 +30,6 @@ class Order(Enum):
     OLDEST_FIRST = "oldest first"
     NEWEST_FIRST = "newest first"
     SHUFFLED = "in no order"
-
-
-class Names:
-    """Gives turbines, or tags, numbers in the order in which they appear."""
-
-    def __init__(self) -> None:
-        self.names: list[str] = []
-        self._codes: dict[str, int] = {}
-        self._cells: dict[str, int] = {}
-
-    def code(self, name: str) -> int:
-        """Names that differ only in letter case are one, in its first spelling."""
-        folded = unicodedata.normalize("NFKC", name).casefold()
-        if folded not in self._codes:
-            self._codes[folded] = len(self.names)
-            self.names.append(unicodedata.normalize("NFC", name))
-        return self._codes[folded]
-
-    def codes(self, column: pa.Array) -> Whole:
-        """NO_NAME where a cell is blank or too long."""
-        cells, index = distinct(column)
-        for cell in cells:
-            if cell not in self._cells:
-                name = re.sub(r"^(\d+)\.0$", r"\1", cell)  # a whole number saved as a float
-                usable = name not in BLANKS and len(name) <= MAX_ID_LENGTH
-                self._cells[cell] = self.code(name) if usable else NO_NAME
-        return np.array([self._cells[cell] for cell in cells], np.int64).take(index)
-
-
-@dataclass
-class Tally:
-    """What one pass over a log has met so far."""
-
-    turbines: Names = field(default_factory=Names)
-    values: Counter[str] = field(default_factory=Counter)
-    text: Counter[str] = field(default_factory=Counter)
-    rejected: list[Rejected] = field(default_factory=list)
-    """Since they were last handed on."""
 
 
 class Part:
@@ -265,28 +222,6 @@ class Part:
             tally.rejected.append(self.source.reject(int(piece.positions[row]), reason, text))
         tally.rejected.sort(key=lambda rejected: rejected.position)
         return ~unusable
-
-
-def blank_rows(table: pa.RecordBatch) -> NDArray[np.bool_]:
-    rows = np.arange(len(table))
-    for column in table.columns:
-        column = column.take(rows)
-        empty = (
-            column.is_null() if column.type == "double" else pa.compute.equal(as_text(column), "")
-        )
-        rows = rows[empty.to_numpy(zero_copy_only=False)]
-    blank = np.zeros(len(table), bool)
-    blank[rows] = True
-    return blank
-
-
-def totals(table: pa.RecordBatch) -> NDArray[np.bool_]:
-    """Rows that a spreadsheet's user added below the data."""
-    if not table.num_columns or table.column(0).type != "string":
-        return np.zeros(len(table), bool)
-    pattern = r"^\s*(grand )?(totals?|sum|average|mean):?\s*$"
-    found = pa.compute.match_substring_regex(table.column(0), pattern, ignore_case=True)
-    return np.asarray(found.fill_null(False))
 
 
 def settle_dates(parts: Sequence[Part]) -> None:

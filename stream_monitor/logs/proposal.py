@@ -7,6 +7,7 @@ import numpy as np
 from stream_monitor.config import Channel, Config, Running, Sensor
 from stream_monitor.config.limits import MAX_CONTEXT
 from stream_monitor.config.plant import TURBINETECH_SENSORS
+from stream_monitor.logs.channels import a_third
 from stream_monitor.logs.log import Log
 from stream_monitor.logs.profile import Profile
 from stream_monitor.logs.quantities import (
@@ -23,7 +24,7 @@ _RISING = (Quantity.TEMPERATURE, Quantity.VIBRATION)
 _IDLE = {Quantity.LOAD: 0.025, Quantity.SPEED: 0.1}  # below this share of the top, it stands still
 _DAY = 86_400
 _SEASON_DAYS, _SEASON_READINGS = 60, 8_640  # enough weather; 60 days of 10-minute averages
-_FEWEST = 20  # the shortest warm-up that the monitor takes
+_FEWEST = 20  # rows, for a correlation to mean anything
 
 
 @dataclass
@@ -63,8 +64,7 @@ def propose(log: Log, seen: Profile, given: Config, context: bool, rising: bool)
         if log.dated and seen.cadence and not set(plan.sensors) <= set(TURBINETECH_SENSORS):
             season = min(_SEASON_DAYS * _DAY / seen.cadence, _SEASON_READINGS)
             plan.warmup = round(max(season, _DAY / max(seen.cadence, 1), plan.warmup))
-        third = int(seen.readings * (1 - plan.stopped) / 3)
-        plan.warmup = max(min(plan.warmup, int(float(f"{third:.2g}")), third), _FEWEST)
+        plan.warmup = min(plan.warmup, a_third(seen.readings * (1 - plan.stopped)))
     return plan
 
 

@@ -15,8 +15,10 @@ from stream_monitor.events import Rejected
 from stream_monitor.logs.formats import open_source
 from stream_monitor.logs.names import listed, matching
 from stream_monitor.logs.numbers import distinct
-from stream_monitor.logs.part import Names, Part, blank_rows, settle_dates, totals
-from stream_monitor.logs.roles import Roles, Survey, labels_of
+from stream_monitor.logs.part import Part, settle_dates
+from stream_monitor.logs.roles import Roles, labels_of
+from stream_monitor.logs.survey import Survey
+from stream_monitor.logs.tally import Names, blank_rows, totals
 
 if TYPE_CHECKING:
     import pandas as pd

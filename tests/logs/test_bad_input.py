@@ -35,6 +35,12 @@ def test_bad_rows_are_rejected_with_their_line(tmp_path, small_blocks):
     assert dict(log.losses())["rejected"].startswith("6 rows. The first is row 21 of")
 
 
+def test_years_that_the_live_monitor_refuses_are_rejected(tmp_path):
+    years = (2026, 1899, 1900, 2199, 2200, 2027)
+    text = "time,x\n" + "".join(f"{year}-06-01,1.5\n" for year in years)
+    assert [row for row, _ in rejected_in(opened(saved(tmp_path / "log.csv", text)))] == [3, 6]
+
+
 def test_bad_json_lines_are_rejected(tmp_path):
     good = '{"timestamp": "2026-01-01T00:00:00Z", "x": 1.5}\n'
     text = good + '{"timestamp": 1767225660, "x": NaN}\n[1]\n' + "[" * 9999 + '\n{"x": 2}\n{"time'

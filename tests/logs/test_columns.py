@@ -40,6 +40,15 @@ def test_turbinetech_columns_keep_their_settings_beside_others(tmp_path):
     assert config.running is None
 
 
+@pytest.mark.parametrize(
+    ("rows", "given", "warmup"),
+    [(2000, {}, 330), (3000, {}, 1000), (2000, {"detection": {"warmup": 1000}}, 1000)],
+)
+def test_a_short_log_gets_a_short_warmup(tmp_path, rows, given, warmup):
+    log = open_log([saved(tmp_path / "log.csv", clean(rows))], Config(**given))
+    assert log.config.detection.warmup == warmup
+
+
 def test_a_config_that_names_sensors_is_followed(tmp_path):
     path = saved(tmp_path / "log.csv", CLEAN)
     log = open_log([path], Config(sensors=["Tilt", "OIL TEMP", "gone"]))
@@ -91,7 +100,7 @@ def test_one_turbine_however_it_is_spelled(tmp_path):
     assert got.turbine_id.tolist() == ["Süd", "7"] * 120
 
 
-@pytest.mark.parametrize("text", ["Bad Input", "I/O Timeout", "#N/A", ""])
+@pytest.mark.parametrize("text", ["Bad Input", "I/O Timeout", "#N/A", "Unit Down", ""])
 @pytest.mark.parametrize("rows", [slice(0, 0), slice(100, 102), slice(0, 199)])
 def test_historian_text_is_missing_and_the_column_stays(tmp_path, small_blocks, text, rows):
     frame, wanted = CLEAN.astype({"speed": object}), CLEAN.copy()

@@ -107,6 +107,11 @@ TEXTS = {
     "long, a historian's": long(tag="TagName", value="Value")
     .assign(Quality="Good", Unit="x")
     .to_csv(index=False, sep=";", decimal=","),
+    "long, with unknown names": long(tag="Messstelle", value="Messwert").to_csv(index=False),
+    "by a turbine column of unknown name": CLEAN.sort_values(["turbine_id", "timestamp"])
+    .rename(columns={"turbine_id": "site"})
+    .to_csv(index=False),
+    "a long preamble": "# note\n" * 500 + CSV,
     "json lines": CLEAN.to_json(orient="records", lines=True, date_format="iso"),
     "json lines, epoch": CLEAN.assign(timestamp=SECONDS).to_json(orient="records", lines=True),
     "json array": CLEAN.to_json(orient="records", date_format="iso", indent=2),

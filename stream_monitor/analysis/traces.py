@@ -38,7 +38,7 @@ class Traces:
         self._store = np.empty(min(capacity, MAX_BYTES // record.itemsize), record)
         self._rows, self._ranks = np.empty(len(self._store), "i4"), np.empty(len(self._store), "u1")
         self._used = self.lowest_rank = 0
-        self._seen, self._age, self._calm = np.zeros((3, 0), np.int64)
+        self._seen = self._age = self._calm = np.zeros(0, np.int64)  # each grows with the fleet
 
     def add(self, result: Result, rows: NDArray[np.int64]) -> None:
         """Keep some of a batch. `rows` numbers each reading's turbine, from 0."""

@@ -104,7 +104,8 @@ class Evidence:
             charts.line(clock.axis([start, end]), [threshold] * 2, "threshold", charts.INK, 1),
             charts.line(x, peaks, "score", charts.BLUE),
         ]
-        reach = np.log10([threshold / 8, 1.2 * np.nanmax(peaks, initial=2 * threshold)]).tolist()
+        highest = float(np.nanmax(peaks, initial=2 * threshold))
+        reach = np.log10([threshold / 8, 1.2 * highest]).tolist()
         score = charts.figure(
             lines, 170, "Highest score, with incidents shaded and re-baselines dotted",
             yaxis={"type": "log", "range": reach, "tickvals": SCORE_TICKS},

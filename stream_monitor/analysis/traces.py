@@ -42,7 +42,7 @@ class Traces:
 
     def add(self, result: Result, rows: NDArray[np.int64]) -> None:
         """Keep some of a batch. `rows` numbers each reading's turbine, from 0."""
-        if (more := rows.max(initial=-1) + 1 - len(self._seen)) > 0:
+        if (more := int(rows.max(initial=-1)) + 1 - len(self._seen)) > 0:
             self._seen, self._age, self._calm = (
                 np.pad(counts, (0, more)) for counts in (self._seen, self._age, self._calm)
             )

@@ -115,7 +115,7 @@ class InFileOrder(Spool):
         self._spans = np.empty((0, 3), np.int64)
 
     def add(self, rows: Rows) -> None:
-        if (more := rows.turbine.max() + 1 - len(self._spans)) > 0:
+        if (more := int(rows.turbine.max()) + 1 - len(self._spans)) > 0:
             self._spans = np.pad(self._spans, ((0, more), (0, 0)))
         _note_spans(rows.turbine, rows.time, self._spans)
         self.append(rows.pack(rows.time))

@@ -1,5 +1,6 @@
 """`stream-monitor run`"""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -16,6 +17,7 @@ from stream_monitor.errors import InputError
 
 
 def run(
+    context: typer.Context,
     workers: Annotated[
         int,
         typer.Option(metavar="N", min=1, max=256, help="Processes that share the partitions."),
@@ -35,7 +37,10 @@ def run(
         if workers == 1:
             totals = run_one(chosen, stop, drain)
         else:
-            totals = run_many(chosen, stop, drain, workers, set_up_logging)
+            verbose = context.find_root().params["verbose"]
+            totals = run_many(
+                chosen, stop, drain, workers, partial(set_up_logging, verbose=verbose)
+            )
     always = ("readings", "alerts", "incident_events")
     names = [*always, *(name for name in totals if name not in always)]
     print(", ".join(f"{name.replace('_', ' ')}: {totals[name]:,}" for name in names))

@@ -16,7 +16,7 @@ from stream_monitor.errors import MonitorError
 from stream_monitor.kafka.clients import connect
 from stream_monitor.kafka.metrics import serving
 from stream_monitor.kafka.topics import ensure_topics
-from stream_monitor.kafka.worker import Worker, compile_all
+from stream_monitor.kafka.worker import Worker
 
 log = structlog.get_logger()
 
@@ -44,7 +44,6 @@ def run_many(
     """
     with connect(config.kafka) as client:
         ensure_topics(client)
-    compile_all(config)  # once, to the cache that they all load
     context = multiprocessing.get_context("spawn")
     running: dict[Connection, tuple[int, BaseProcess]] = {}
 
@@ -74,7 +73,7 @@ def run_many(
                 process.join()
                 if isinstance(outcome, Counter):
                     totals += outcome
-                elif outcome or process.exitcode == 1:
+                elif outcome or (process.exitcode == 1 and not stop.is_set()):
                     failures.append(outcome or MonitorError(f"Worker {number} failed; see above."))
                 elif not (told or stop.is_set()):
                     log.warning("A worker was killed; starting another", status=process.exitcode)

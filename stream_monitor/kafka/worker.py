@@ -4,6 +4,7 @@ Join, recover the assigned partitions, then judge until the group rebalances. Af
 memory may be ahead of the log, so the worker drops everything and starts again as after a crash.
 """
 
+import gc
 import threading
 import time
 from collections import Counter
@@ -69,9 +70,10 @@ class Worker:
             except BrokerError as error:
                 log.warning("Starting again from what is committed", reason=str(error))
                 self.metrics.add(Counter(reconnects=1))
-                stop.wait(RETRY_SECONDS)
             finally:
                 self._held = {}
+            gc.collect()  # the error's traceback holds all of the dropped state in a cycle
+            stop.wait(RETRY_SECONDS)
 
     def _take_part(
         self, client: Client, stop: threading.Event, goal: dict[Partition, int] | None

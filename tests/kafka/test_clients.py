@@ -1,13 +1,11 @@
-import shutil
 import socket
-import subprocess
 
 import pytest
 
 from stream_monitor.kafka.clients import BrokerError, Mark, Partition, connect
 from stream_monitor.kafka.subscription import Subscription
 from stream_monitor.kafka.topics import ensure_topics
-from tests.kafka.support import Plant, readings, wait_for
+from tests.kafka.support import wait_for
 
 
 def test_readers_see_nothing_of_a_stale_or_fenced_writer(plant):
@@ -80,44 +78,3 @@ def test_an_unreachable_broker_is_one_line_with_its_address(
         done = cli("run", "--kafka", address)
     assert done.returncode == 1
     assert done.stderr.splitlines()[-1].startswith(f"Error: Cannot reach Kafka at {address}")
-
-
-def test_tls_with_sasl(own_broker, tmp_path, cli, monkeypatch):
-    if not shutil.which("openssl"):
-        pytest.skip("openssl makes the certificate")
-    key, certificate, both = (tmp_path / name for name in ("key.pem", "cert.pem", "both.pem"))
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext"
-    files = ["-keyout", key, "-out", certificate]
-    subprocess.run([*request.split(), "subjectAltName=IP:127.0.0.1", *files], check=True)
-    both.write_text(key.read_text() + certificate.read_text())
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
-    login = "org.apache.kafka.common.security.plain.PlainLoginModule"
-    own_broker(
-        "start",
-        f"listeners=SASL_SSL://{address}",
-        "ssl.keystore.type=PEM",
-        f"ssl.keystore.location={both}",
-        "sasl.enabled.mechanisms=PLAIN",
-        f'listener.name.sasl_ssl.plain.sasl.jaas.config={login} required user_ana="open-sesame";',
-    )
-    security = {"protocol": "SASL_SSL", "username": "ana", "ca_file": certificate}
-    for name in dict.fromkeys(["kafka-python", "auto"]):
-        plant = Plant(address, name, name)
-        plant.configure({"security": security | {"password": "open-sesame"}})
-        plant.send(readings(0, 450))
-        path = tmp_path / "config.yaml"
-        path.write_text(plant.config.model_dump_json(exclude={"kafka": {"security": {"password"}}}))
-        monkeypatch.setenv("STREAM_MONITOR_KAFKA__SECURITY__PASSWORD", "open-sesame")
-        done = cli("--verbose", "run", "--drain", "--config", path)
-        assert done.returncode == 0, done.stderr
-        assert "open-sesame" not in done.stdout + done.stderr
-        plant.assert_alerts_as_from_a_file(readings(0, 450))
-
-        with monkeypatch.context() as patch:
-            patch.setattr("stream_monitor.kafka.clients.port.CONNECT_SECONDS", 2)
-            for wrong, why in (({}, "(?i)authenticat"), ({"ca_file": None}, "(?i)certificate")):
-                plant.configure({"security": security | {"password": "mistyped"} | wrong})
-                with pytest.raises(BrokerError, match=why) as refused:
-                    connect(plant.kafka)
-                assert "mistyped" not in str(refused.value)

@@ -1,5 +1,7 @@
 import base64
 import json
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import httpx
@@ -84,6 +86,17 @@ def test_workers_share_the_fleet_and_snapshot_as_they_go(plant, monkeypatch):
         plant.send(readings(440, 460))
         wait_for(lambda: (first.metrics.totals + second.metrics.totals)["readings"] == 2300)
     plant.assert_alerts_as_from_a_file(readings(0, 460))
+
+
+def test_four_workers_that_start_together_during_a_recovery_all_settle(plant):
+    plant.configure({"partitions": 3})
+    plant.send(readings(0, 420))
+    plant.drain_and_crash()
+    plant.send(readings(420, 450))
+    with ThreadPoolExecutor(4) as pool:
+        totals = sum(pool.map(lambda _: plant.drain(), range(4)), Counter())
+    assert totals["readings"] == 150
+    plant.assert_alerts_as_from_a_file(readings(0, 450))
 
 
 def test_silence_of_a_turbine_and_of_the_feed_outlives_a_restart(plant, monkeypatch):

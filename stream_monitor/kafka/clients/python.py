@@ -26,17 +26,17 @@ REFUSALS = (
 )
 
 
-class _LastComplaint(logging.Handler):
+class _FirstComplaint(logging.Handler):
     """The library says why it cannot connect only in its log."""
 
-    text = "no answer"
+    text = ""
 
     def emit(self, record: logging.LogRecord) -> None:
         if str(record.msg).startswith("Bootstrap connection") and isinstance(record.args, tuple):
-            self.text = str(record.args[1])
+            self.text = self.text or str(record.args[1])
 
 
-_complaint = _LastComplaint()
+_complaint = _FirstComplaint()
 _library_log = logging.getLogger("kafka")
 _library_log.setLevel(logging.WARNING)  # its debug lines hold the password
 _library_log.addHandler(_complaint)
@@ -104,11 +104,14 @@ class PythonClient(port.Client):
             "sasl_plain_username": security.username,
             "sasl_plain_password": security.password and security.password.get_secret_value(),
         }
-        _complaint.text = _LastComplaint.text
+        _complaint.text = ""
         try:
             self._admin = _call(kafka.KafkaAdminClient, **self._options)
         except BrokerError as error:
-            raise self.unreachable(_complaint.text) from error
+            reason = _complaint.text or "no answer"
+            if security.username and "disconnected" in reason:  # over TLS it misses the refusal
+                reason += ", as happens when authentication fails"
+            raise self.unreachable(reason) from error
 
     def topics(self, names: Sequence[str]) -> dict[str, port.Topic]:
         found = {}

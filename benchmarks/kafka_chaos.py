@@ -138,6 +138,9 @@ def trial(bench: Rig, clients: list[str], fleet: Fleet, given: Namespace, expect
         f"{sum(len(w.events('Starting again')) for w in workers)} fresh starts, "
         f"{time.monotonic() - began:.0f} s"
     )
+    for worker in workers:
+        for event in worker.events("Left behind"):
+            print(f"  would not close: {event['call']}")
     same = True
     for stream, wanted in expected.items():
         got = {

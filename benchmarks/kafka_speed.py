@@ -153,11 +153,14 @@ def latency(bench: Rig, client: str, seconds: int) -> None:
     verdict(name, f"{p99:.0f} ms", "<= 150 ms", p99 <= 150)
 
 
-def bare(config: Config, path) -> tuple[float, float]:
-    """The client alone, with our batching, sending records that were encoded beforehand."""
+def bare(config: Config, path, encoding: bool) -> tuple[float, float]:
+    """The client alone, sending ready records, or dicts that it passes through `json.dumps`."""
     records = []
     for chunk in open_log([path], config).chunks():
         records += zip(*wire.encode(chunk.batch, config.channels), strict=True)
+    if encoding:
+        rows = [(key, json.loads(value)) for key, value in records]
+        records = ((key, json.dumps(row).encode()) for key, row in rows)
     address, topic = config.kafka.bootstrap_servers, config.kafka.topic("readings")
     began = time.process_time(), time.perf_counter()
     if config.kafka.client == "confluent":
@@ -189,16 +192,18 @@ def replayed(config: Config, path) -> tuple[float, float]:
 
 def replay(bench: Rig, client: str) -> None:
     config, path = bench.config(f"replay-{client}", client), bench.home / "replay.parquet"
-    count = 600_000 if client == "confluent" else 150_000
+    count = 600_000 if client == "confluent" else 120_000
     frame = Fleet(TURBINES, count // TURBINES).frame()
     frame[["turbine_id", "timestamp", *config.channels]].to_parquet(path)
     with connect(config.kafka) as connected:
         ensure_topics(connected, ["readings"])
-    (bare_cpu, bare_wall), (cpu, wall) = apart(bare, config, path), apart(replayed, config, path)
-    print(f"  replay: {count / wall:,.0f} a second; bare client: {count / bare_wall:,.0f}")
-    shares = f"{bare_wall / wall:.2f}, {bare_cpu / cpu:.2f}"
-    met = min(bare_wall / wall, bare_cpu / cpu) >= 0.8
-    verdict(f"{client}: replay / bare client, by the clock and by CPU", shares, ">= 0.8", met)
+    cpu, wall = apart(replayed, config, path)
+    print(f"  replay: {count / wall:,.0f} a second. Ratios are by the clock, then by CPU.")
+    for encoding, rival in ((False, "ready records"), (True, "json.dumps")):
+        bare_cpu, bare_wall = apart(bare, config, path, encoding)
+        shares = bare_wall / wall, bare_cpu / cpu
+        shown = ", ".join(f"{share:.2f}" for share in shares)
+        verdict(f"{client}: replay / bare client, {rival}", shown, ">= 0.8", min(shares) >= 0.8)
 
 
 if __name__ == "__main__":

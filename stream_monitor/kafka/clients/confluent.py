@@ -13,6 +13,7 @@ from confluent_kafka import admin as _admin
 
 from stream_monitor.config.kafka import Kafka
 from stream_monitor.kafka.clients import port
+from stream_monitor.kafka.clients.deadline import awaited, closing, within
 from stream_monitor.kafka.clients.port import Assignment, BrokerError, Mark, Partition, Records
 
 rd_admin: Any = _admin  # only partly typed
@@ -45,6 +46,10 @@ def _translated(*harmless: int) -> Iterator[None]:
             raise port.RefusedError(f"Kafka refused: {error.str()}") from exception
         if error.code() not in harmless:
             raise BrokerError(error.str()) from exception
+
+
+def _answer(future: Any, seconds: float = port.CALL_SECONDS) -> Any:
+    return awaited(future, seconds + 1)  # the request's own timeout gives the better message
 
 
 def _theirs(marks: Mapping[Partition, Mark]) -> list[TopicPartition]:
@@ -81,7 +86,7 @@ class ConfluentClient(port.Client):
         with _translated():
             self._admin = rd_admin.AdminClient({**self._options, "error_cb": complaints.append})
         try:
-            self._admin.describe_cluster(request_timeout=port.CONNECT_SECONDS).result()
+            _answer(self._admin.describe_cluster(request_timeout=port.CONNECT_SECONDS))
         except KafkaException as error:
             self._admin.poll(0)
             reasons = [e.str() for e in complaints if e.code() != KafkaError._ALL_BROKERS_DOWN]
@@ -93,7 +98,7 @@ class ConfluentClient(port.Client):
         answers = self._admin.describe_topics(wanted, request_timeout=port.CALL_SECONDS)
         for name, answer in answers.items():
             with _translated(KafkaError.UNKNOWN_TOPIC_OR_PART):
-                topic = answer.result()
+                topic = _answer(answer)
                 uuid = topic.topic_id
                 halves = (uuid.get_most_significant_bits(), uuid.get_least_significant_bits())
                 identity = "".join(f"{half % 2**64:016x}" for half in halves) if any(halves) else ""
@@ -103,21 +108,21 @@ class ConfluentClient(port.Client):
     def create_topic(self, name: str, partitions: int, options: Mapping[str, str]) -> None:
         topic = rd_admin.NewTopic(name, partitions, config=dict(options))
         with _translated(KafkaError.TOPIC_ALREADY_EXISTS):
-            self._admin.create_topics([topic], request_timeout=port.CALL_SECONDS)[name].result()
+            _answer(self._admin.create_topics([topic], request_timeout=port.CALL_SECONDS)[name])
 
     def grow_topic(self, name: str, partitions: int) -> None:
         more = [rd_admin.NewPartitions(name, partitions)]
         with _translated():
-            self._admin.create_partitions(more, request_timeout=port.CALL_SECONDS)[name].result()
+            _answer(self._admin.create_partitions(more, request_timeout=port.CALL_SECONDS)[name])
 
     def delete(self, topics: Sequence[str], group: str) -> None:
         with _translated():
             answers = self._admin.delete_topics(list(topics), request_timeout=port.CALL_SECONDS)
             for answer in answers.values():
-                answer.result()
+                _answer(answer)
         with suppress(KafkaException):
             gone = self._admin.delete_consumer_groups([group], request_timeout=port.CALL_SECONDS)
-            gone[group].result()
+            _answer(gone[group])
 
     def offsets(
         self, partitions: Collection[Partition], edge: Literal["first", "stable", "end"]
@@ -134,7 +139,10 @@ class ConfluentClient(port.Client):
                 else levels.READ_UNCOMMITTED,
                 request_timeout=port.CONNECT_SECONDS,
             )
-            return {Partition(p.topic, p.partition): a.result().offset for p, a in answers.items()}
+            return {
+                Partition(p.topic, p.partition): _answer(answer, port.CONNECT_SECONDS).offset
+                for p, answer in answers.items()
+            }
 
     def _consumer(self, group: str, options: Mapping[str, object]) -> rd.Consumer:
         manual = {"group.id": group, "enable.auto.commit": False, "enable.auto.offset.store": False}
@@ -187,7 +195,10 @@ class ConfluentClient(port.Client):
         return _Producer(options, port.CALL_SECONDS)
 
     def close(self) -> None:
-        vars(self).pop("_admin", None)  # the library closes it when it is freed
+        def free_admin() -> None:  # which is how the library closes it
+            del self._admin
+
+        closing(free_admin)
 
 
 class _Consuming(port.Closing):
@@ -195,8 +206,7 @@ class _Consuming(port.Closing):
         self._consumer = consumer
 
     def close(self) -> None:
-        with suppress(KafkaException, RuntimeError):
-            self._consumer.close()
+        closing(self._consumer.close)
 
 
 class _Reader(_Consuming, port.Reader):
@@ -261,7 +271,8 @@ class _Bookmarks(_Consuming, port.Bookmarks):
 
     def put(self, marks: Mapping[Partition, Mark]) -> None:
         with _translated():
-            self._consumer.commit(offsets=_theirs(marks), asynchronous=False)
+            commit = self._consumer.commit
+            within(port.CALL_SECONDS, commit, offsets=_theirs(marks), asynchronous=False)
 
 
 class _Membership(_Consuming, port.Membership):
@@ -334,4 +345,7 @@ class _Producer(port.Producer):
             self._producer.commit_transaction(port.CALL_SECONDS)
 
     def close(self) -> None:
-        vars(self).pop("_producer", None)  # the library closes it when it is freed
+        def free_producer() -> None:  # its `close` would wait to deliver what is left
+            del self._producer
+
+        closing(free_producer)

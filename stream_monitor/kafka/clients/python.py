@@ -1,9 +1,7 @@
 """The port on kafka-python."""
 
 import logging
-import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import Any, Literal, TypeVar
 
@@ -12,11 +10,13 @@ from kafka import errors
 
 from stream_monitor.config.kafka import Kafka
 from stream_monitor.kafka.clients import port
+from stream_monitor.kafka.clients.deadline import closing, within
 from stream_monitor.kafka.clients.port import Assignment, BrokerError, Mark, Partition, Records
 
 T = TypeVar("T")
 
 UNSENT_BYTES = 16 << 20  # the library's own queue has no bound
+TRICKLE, TOP_UP_MS = 2000, 8
 REFUSALS = (
     errors.AuthorizationError,
     errors.InvalidSessionTimeoutError,
@@ -53,31 +53,10 @@ def _translated() -> Iterator[None]:
         raise BrokerError(str(error) or type(error).__name__) from error
 
 
-def _within(seconds: float, call: Callable[..., T], *args: object, **options: object) -> T:
-    """Put a deadline on a call. Many of the library's wait for as long as the broker is away."""
-    outcome: Future[T] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(call(*args, **options))
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    with _translated():
-        try:
-            return outcome.result(seconds)
-        except TimeoutError:
-            raise BrokerError(f"no answer in {seconds:.0f} s") from None
-
-
 def _call(call: Callable[..., T], *args: object, **options: object) -> T:
-    return _within(port.CALL_SECONDS, call, *args, **options)
-
-
-def _close(call: Callable[..., object], **options: object) -> None:
-    with suppress(Exception):
-        _within(2, call, **options)
+    """Many of the library's calls wait for as long as the broker is away."""
+    with _translated():
+        return within(port.CALL_SECONDS, call, *args, **options)
 
 
 def _theirs(marks: Mapping[Partition, Mark]) -> dict[Any, Any]:
@@ -144,12 +123,10 @@ class PythonClient(port.Client):
         self, partitions: Collection[Partition], edge: Literal["first", "stable", "end"]
     ) -> dict[Partition, int]:
         spec = kafka.OffsetSpec.EARLIEST if edge == "first" else kafka.OffsetSpec.LATEST
-        found = _within(
-            port.CONNECT_SECONDS,
-            self._admin.list_partition_offsets,
-            {kafka.TopicPartition(*partition): spec for partition in partitions},
-            "read_committed" if edge == "stable" else "read_uncommitted",
-        )
+        specs = {kafka.TopicPartition(*partition): spec for partition in partitions}
+        level = "read_committed" if edge == "stable" else "read_uncommitted"
+        with _translated():
+            found = within(port.CONNECT_SECONDS, self._admin.list_partition_offsets, specs, level)
         return {Partition(*partition): entry.offset for partition, entry in found.items()}
 
     def _consumer(self, **options: object) -> Any:
@@ -172,6 +149,7 @@ class PythonClient(port.Client):
                 fetch_max_bytes=port.FETCH_BYTES,
                 max_partition_fetch_bytes=port.FETCH_BYTES // 2,
                 max_poll_records=port.POLL_RECORDS,
+                retry_backoff_ms=10,  # also how long a poll naps when no fetch is under way
             ),
             timed,
         )
@@ -216,7 +194,7 @@ class PythonClient(port.Client):
         return wrapped
 
     def close(self) -> None:
-        _close(self._admin.close)
+        closing(self._admin.close)
 
 
 class _Consuming(port.Closing):
@@ -224,7 +202,7 @@ class _Consuming(port.Closing):
         self._consumer = consumer
 
     def close(self) -> None:
-        _close(self._consumer.close, autocommit=False, timeout_ms=1000)
+        closing(self._consumer.close, autocommit=False, timeout_ms=1000)
 
 
 class _Reader(_Consuming, port.Reader):
@@ -240,6 +218,10 @@ class _Reader(_Consuming, port.Reader):
     def poll(self, seconds: float) -> list[Records]:
         with _translated():
             fetched = self._consumer.poll(seconds * 1000)
+            if 0 < sum(map(len, fetched.values())) < TRICKLE:
+                # Those were fetched ahead, a whole step ago. What has come since is one trip away.
+                for partition, records in self._consumer.poll(TOP_UP_MS).items():
+                    fetched.setdefault(partition, []).extend(records)
         return [
             Records(
                 Partition(*partition),
@@ -343,4 +325,4 @@ class _Producer(port.Producer):
     def close(self) -> None:
         # `close` flushes first, and gives up on its thread if that fails.
         self._producer._sender.force_close()
-        _close(self._producer.close, timeout=1)
+        closing(self._producer.close, timeout=1)

@@ -60,10 +60,10 @@ class Scenario:
         return [f for f in self._fleet.faults if f.start < self.now and f.kind != "spike"]
 
     def delay(self, fault: Fault, incident: Incident) -> timedelta | None:
-        """How long after the fault's start the incident opened, if it is about this fault."""
+        """How long after the fault's start the incident opened, if it blames its sensor most."""
         start, end = (to_datetime(self._fleet.time_of(n or 0)) for n in (fault.start, fault.end))
         about = incident.turbine_id == fault.turbine_id and any(
-            sensor.name in fault.sensors for sensor in incident.sensors
+            sensor.name in fault.sensors for sensor in incident.sensors[:1]
         )
         opened = incident.opened
         return opened - start if about and opened and start <= opened <= end else None

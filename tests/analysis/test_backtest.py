@@ -64,7 +64,7 @@ def test_a_logbook_gives_the_lead_time(cli, plant, saved, out):
 
 
 def test_a_log_shorter_than_the_warm_up_says_so(cli, plant, saved, out):
-    done = cli("backtest", saved(plant[:600]), "--out", out)
+    done = cli("backtest", saved(plant[:600]), "--out", out, "--warmup", 1000)
     assert done.returncode == 0
     for said in (done.stderr, (out / "report.html").read_text("utf-8")):
         assert "Nothing was judged" in said

@@ -34,7 +34,7 @@ class Stopwatch:
 
 
 def obvious(broker: str, topic: str, watch: Stopwatch) -> None:
-    """kafka-python, pydantic and River, with a transaction every half second."""
+    """kafka-python, pydantic and River, with a transaction for each poll."""
     import kafka
     import pydantic
 

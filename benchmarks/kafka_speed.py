@@ -18,6 +18,7 @@ import numpy as np
 from kafka_rig import CLIENTS, HERE, Progress, Rig, parser, processes, rig, verdict, wait_for
 
 from stream_monitor import Config
+from stream_monitor.cli.terminal import set_up_logging
 from stream_monitor.events import wire
 from stream_monitor.events.times import to_microseconds
 from stream_monitor.kafka.clients import connect
@@ -37,7 +38,7 @@ SPIKES = 0.01  # of live readings, so that nearly every step has an alert to com
 
 def apart(function, *arguments):
     """Call it in a fresh process, so that CPU time and peak memory are its own."""
-    with ProcessPoolExecutor(1, processes) as pool:
+    with ProcessPoolExecutor(1, processes, set_up_logging) as pool:
         return pool.submit(function, *arguments).result()
 
 

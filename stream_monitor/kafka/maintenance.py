@@ -21,7 +21,7 @@ from stream_monitor.kafka.recovery import recover
 from stream_monitor.kafka.saving import Saver
 from stream_monitor.kafka.shard import Shard
 from stream_monitor.kafka.snapshot import Manifest, Silences, StateError, config_of
-from stream_monitor.kafka.store import load, read_spans
+from stream_monitor.kafka.store import Store, read_spans
 from stream_monitor.kafka.topics import FEED, ensure_topics, partitions_of, route
 
 DISCARDED = "Closed because an operator discarded what the monitor had learned."
@@ -63,8 +63,9 @@ def inspect(settings: Kafka) -> list[Standing]:
             if state not in topics or number >= topics[state].partitions:
                 continue
             try:
-                stored = load(client, reader, [number])[number]
-                if stored.state() and stored.manifest and (snapshot := stored.manifest.snapshot):
+                store = Store(client, reader, [number])
+                if number in store.manifests and (snapshot := store.manifests[number].snapshot):
+                    store.state(number, snapshot)
                     standing.turbines, standing.snapshot_bytes = snapshot.turbines, snapshot.size
                     standing.snapshot_offset = snapshot.offset
                     standing.snapshot_time = snapshot.taken
@@ -222,8 +223,8 @@ def _recover_as_stored(lease: Lease) -> tuple[Config, list[Shard]]:
     """Recover under the state's own config, so that these commands need no --config."""
     with lease.client.reader() as reader:
         numbers = range(min(lease.topics["state"].partitions, len(lease.partitions)))
-        found = load(lease.client, reader, numbers, lease.check, chunks=False).values()
-        snapshots = [f.manifest.snapshot for f in found if f.manifest and f.manifest.snapshot]
+        found = Store(lease.client, reader, numbers, lease.check).manifests.values()
+        snapshots = [manifest.snapshot for manifest in found if manifest.snapshot]
         if not snapshots:
             raise InputError(f"There is no state under the prefix {lease.settings.prefix}.")
         newest = max(snapshots, key=lambda snapshot: (snapshot.turbines > 0, snapshot.taken))

@@ -1,7 +1,5 @@
 """Taking over partitions: load each snapshot, then replay in silence to the committed offset."""
 
-from collections.abc import Mapping
-
 import structlog
 
 from stream_monitor.config import Config
@@ -10,7 +8,7 @@ from stream_monitor.kafka.clients import Mark, Reader
 from stream_monitor.kafka.lease import NOTE, Lease
 from stream_monitor.kafka.shard import Shard
 from stream_monitor.kafka.snapshot import Manifest, StateError, config_of, learning_config
-from stream_monitor.kafka.store import Stored, load, read_spans, refusing
+from stream_monitor.kafka.store import Store, read_spans, refusing
 
 log = structlog.get_logger()
 
@@ -33,32 +31,33 @@ def recover(
     wanted = [p for p in lease.partitions if p.number not in lease.shards]
     if lease.topics["state"].partitions < readings.partitions:
         client.grow_topic(lease.settings.topic("state"), readings.partitions)
-    stored = load(client, reader, [p.number for p in wanted], lease.check)
+    store = Store(client, reader, [p.number for p in wanted], lease.check)
     if not any_count:
-        _check_count(lease, reader, stored)
+        _check_count(lease, reader, store.manifests, len(wanted))
     firsts, ends = client.offsets(wanted, "first"), client.offsets(wanted, "end")
 
     shards, spans, unsound = {}, {}, set()
     for partition in wanted:
         lease.check()
-        found, kept = stored[partition.number], range(firsts[partition], ends[partition])
-        manifest = found.manifest or Manifest(partitions=readings.partitions, topic_id=readings.id)
+        number, kept = partition.number, range(firsts[partition], ends[partition])
+        blank = Manifest(partitions=readings.partitions, topic_id=readings.id)
+        manifest = store.manifests.get(number, blank)
         span = spans[partition] = _replay_span(
-            manifest, marks.get(partition), kept, readings.id, partition.number
+            manifest, marks.get(partition), kept, readings.id, number
         )
         snapshot, learned_under = manifest.snapshot, config
         if not snapshot or snapshot.offset != span.start or manifest.topic_id != readings.id:
             unsound.add(partition)
         if snapshot and snapshot.turbines + len(span):
-            with refusing(found.partition):
+            with refusing(store.partition(number)):
                 old = config_of(snapshot).model_copy(update={"kafka": config.kafka})
             _check_sensors(old, config)
             if span or manifest.verdicts:
                 learned_under = old
         manifest.topic_id = readings.id
         shard = shards[partition] = Shard(learned_under, partition, manifest, span.start)
-        if state := found.state():
-            _tell(shard, shard.restore(state))
+        if snapshot:
+            _tell(shard, shard.restore(store.state(number, snapshot)))
 
     verdicts = {partition: list(shard.manifest.verdicts) for partition, shard in shards.items()}
     for records in read_spans(reader, spans, lease.check):
@@ -73,8 +72,8 @@ def recover(
         for applied in verdicts[partition]:
             shard.monitor.apply(applied.feedback)
         if learning_config(shard.monitor.config) != wanted_config:
-            state, shard = shard.state(), Shard(config, partition, manifest, 0)
-            _tell(shard, shard.restore(state))
+            old_shard, shard = shard, Shard(config, partition, manifest, 0)
+            _tell(shard, shard.restore(old_shard.state()))
         shard.position, shard.silence.stored = spans[partition].stop, manifest.silences
         changed = manifest.snapshot and manifest.snapshot.config != wanted_config
         if changed and len(shard):
@@ -101,12 +100,11 @@ def _check_sensors(old: Config, new: Config) -> None:
         )
 
 
-def _check_count(lease: Lease, reader: Reader, stored: Mapping[int, Stored]) -> None:
+def _check_count(lease: Lease, reader: Reader, found: dict[int, Manifest], wanted: int) -> None:
     count = lease.topics["readings"].partitions
-    manifests = [found.manifest for found in stored.values()]
-    if not all(manifests) and 0 not in stored:  # an added partition has no manifest of its own
-        manifests.append(load(lease.client, reader, [0], lease.check, chunks=False)[0].manifest)
-    for manifest in filter(None, manifests):
+    if wanted and not found:  # added partitions have no manifest of their own
+        found = Store(lease.client, reader, [0], lease.check).manifests
+    for manifest in found.values():
         if manifest.partitions != count:
             raise StateError(
                 f"{lease.settings.topic('readings')} has {count} partitions, but had "

@@ -4,7 +4,6 @@ import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 
 from stream_monitor.engine import State
 from stream_monitor.kafka.clients import BrokerError, Client, Partition, Reader, Records
@@ -12,6 +11,7 @@ from stream_monitor.kafka.clients.port import TRANSACTION_SECONDS
 from stream_monitor.kafka.snapshot import (
     MANIFEST_KEY,
     Manifest,
+    Snapshot,
     StateError,
     decode_manifest,
     decode_state,
@@ -47,25 +47,6 @@ def read_spans(
             left = {p: at for p, at in positions.items() if at < spans[p].stop}
 
 
-@dataclass
-class Stored:
-    """The end of one partition of the state topic."""
-
-    partition: Partition
-    start: int
-    """Where the part that has been read begins."""
-    table: Table = field(default_factory=dict)
-    manifest: Manifest | None = None
-
-    def state(self) -> State | None:
-        """Decode the snapshot, and let go of its chunks."""
-        table, self.table = self.table, {}
-        if not (self.manifest and self.manifest.snapshot):
-            return None
-        with refusing(self.partition):
-            return decode_state(table, self.manifest.snapshot)
-
-
 @contextmanager
 def refusing(partition: Partition) -> Iterator[None]:
     try:
@@ -78,44 +59,54 @@ def refusing(partition: Partition) -> Iterator[None]:
         ) from error
 
 
-def load(
-    client: Client,
-    reader: Reader,
-    numbers: Iterable[int],
-    check: Callable[[], None] = lambda: None,
-    *,
-    chunks: bool = True,
-) -> dict[int, Stored]:
-    """Each partition's latest manifest and, with `chunks`, its snapshot.
+class Store:
+    """Some partitions of the state topic, read from the end backwards.
 
-    The topic is read from the end, so old snapshots that await compaction cost nothing.
+    Old snapshots that await compaction are therefore never read.
     """
-    partitions = [Partition(client.settings.topic("state"), number) for number in numbers]
-    firsts = client.offsets(partitions, "first")
-    found = {p: Stored(p, end) for p, end in client.offsets(partitions, "end").items()}
 
-    def read_back(starts: Mapping[Partition, int]) -> None:
-        spans = {p: range(max(at, firsts[p]), found[p].start) for p, at in starts.items()}
+    def __init__(
+        self,
+        client: Client,
+        reader: Reader,
+        numbers: Iterable[int],
+        check: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._topic, self._reader, self._check = client.settings.topic("state"), reader, check
+        partitions = [self.partition(number) for number in numbers]
+        self._firsts = client.offsets(partitions, "first")
+        self._starts = client.offsets(partitions, "end")  # of what has been read
+        self._tables: dict[Partition, Table] = {partition: {} for partition in partitions}
+        look = FIRST_LOOK
+        while unknown := [
+            partition
+            for partition, start in self._starts.items()
+            if MANIFEST_KEY not in self._tables[partition] and start > self._firsts[partition]
+        ]:
+            self._read_back({partition: self._starts[partition] - look for partition in unknown})
+            look *= 2
+        self.manifests: dict[int, Manifest] = {}
+        """The latest of each partition that has one."""
+        for partition, table in self._tables.items():
+            if (record := table.get(MANIFEST_KEY)) is not None:
+                with refusing(partition):
+                    self.manifests[partition.number] = decode_manifest(record)
+
+    def partition(self, number: int) -> Partition:
+        return Partition(self._topic, number)
+
+    def state(self, number: int, snapshot: Snapshot) -> State:
+        """Read a snapshot, once. One at a time keeps a restore's memory small."""
+        partition = self.partition(number)
+        self._read_back({partition: snapshot.first})
+        with refusing(partition):
+            return decode_state(self._tables.pop(partition), snapshot)
+
+    def _read_back(self, starts: Mapping[Partition, int]) -> None:
+        spans = {p: range(max(at, self._firsts[p]), self._starts[p]) for p, at in starts.items()}
         older: dict[Partition, Table] = {partition: {} for partition in spans}
-        for records in read_spans(reader, spans, check):
+        for records in read_spans(self._reader, spans, self._check):
             older[records.partition].update(zip(records.keys, records.values, strict=True))
         for partition, table in older.items():
-            stored = found[partition]
-            stored.table = table | stored.table
-            stored.start = min(stored.start, spans[partition].start)
-
-    look = FIRST_LOOK
-    while unknown := [
-        p for p, s in found.items() if MANIFEST_KEY not in s.table and s.start > firsts[p]
-    ]:
-        read_back({partition: found[partition].start - look for partition in unknown})
-        look *= 2
-    starts = {}
-    for partition, stored in found.items():
-        if (record := stored.table.get(MANIFEST_KEY)) is not None:
-            with refusing(partition):
-                stored.manifest = decode_manifest(record)
-            if chunks and stored.manifest.snapshot:
-                starts[partition] = stored.manifest.snapshot.first
-    read_back(starts)
-    return {partition.number: stored for partition, stored in sorted(found.items())}
+            self._tables[partition] = table | self._tables[partition]
+            self._starts[partition] = min(self._starts[partition], spans[partition].start)

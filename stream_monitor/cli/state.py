@@ -26,7 +26,7 @@ def show(
     kafka: KafkaOption = None,
     prefix: PrefixOption = None,
 ) -> None:
-    """Check each partition's snapshot, and show how far its readings are judged."""
+    """Check the snapshots, and show offsets and lag."""
     from datetime import UTC, datetime
 
     import msgspec
@@ -112,7 +112,7 @@ def warm_start(
 def repartition(
     config: ConfigOption = None, kafka: KafkaOption = None, prefix: PrefixOption = None
 ) -> None:
-    """Move baselines after partitions were added to the readings topic. Stop the workers first."""
+    """Move baselines after partitions were added. Stop the workers first."""
     from stream_monitor.kafka import maintenance
 
     moved = maintenance.repartition(settings(config, kafka, prefix).kafka)

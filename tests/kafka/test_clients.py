@@ -35,6 +35,17 @@ def test_readers_see_nothing_of_a_stale_or_fenced_writer(plant):
     assert wait_for(lambda: plant.read("alerts")) == ["good"]
 
 
+def test_a_note_reads_the_same_with_either_client(plant):
+    marks = {Partition(plant.kafka.topic("readings"), 0): Mark(3, "n" * 47)}
+    plant.put("readings")
+    with connect(plant.kafka) as client, client.bookmarks(plant.kafka.prefix) as bookmarks:
+        bookmarks.put(marks)
+    for name in ("kafka-python", "auto"):
+        plant.configure({"client": name})
+        with connect(plant.kafka) as client, client.bookmarks(plant.kafka.prefix) as bookmarks:
+            assert all(bookmarks.get(marks) == marks for _ in range(20))
+
+
 def test_a_group_goes_on_after_the_last_records_that_it_handled(plant):
     def first_run(stop_early):
         with Subscription(plant.kafka, ["incidents"], group="g" + plant.kafka.prefix) as messages:

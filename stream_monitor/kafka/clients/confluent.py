@@ -52,6 +52,13 @@ def _answer(future: Any, seconds: float = port.CALL_SECONDS) -> Any:
     return awaited(future, seconds + 1)  # the request's own timeout gives the better message
 
 
+def _note(entry: TopicPartition) -> str:
+    try:
+        return entry.metadata or ""
+    except UnicodeDecodeError:  # the library reads past the end of another program's note
+        return ""
+
+
 def _theirs(marks: Mapping[Partition, Mark]) -> list[TopicPartition]:
     return [TopicPartition(*partition, *mark) for partition, mark in marks.items()]
 
@@ -264,7 +271,7 @@ class _Bookmarks(_Consuming, port.Bookmarks):
                 if entry.error:  # not to be taken for "nothing is committed"
                     raise KafkaException(entry.error)
         return {
-            Partition(entry.topic, entry.partition): Mark(entry.offset, entry.metadata or "")
+            Partition(entry.topic, entry.partition): Mark(entry.offset, _note(entry))
             for entry in found
             if entry.offset >= 0
         }

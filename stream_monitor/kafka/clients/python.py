@@ -60,7 +60,11 @@ def _call(call: Callable[..., T], *args: object, **options: object) -> T:
 
 
 def _theirs(marks: Mapping[Partition, Mark]) -> dict[Any, Any]:
-    return {kafka.TopicPartition(*p): kafka.OffsetAndMetadata(*mark) for p, mark in marks.items()}
+    # confluent-kafka ends a note with NUL, and reads past the end of one that has none.
+    return {
+        kafka.TopicPartition(*p): kafka.OffsetAndMetadata(offset, note and note + "\0")
+        for p, (offset, note) in marks.items()
+    }
 
 
 class PythonClient(port.Client):
@@ -247,7 +251,11 @@ class _Bookmarks(_Consuming, port.Bookmarks):
             )
 
         found = {partition: _call(fetch, partition) for partition in partitions}
-        return {p: Mark(mark.offset, mark.metadata or "") for p, mark in found.items() if mark}
+        return {
+            partition: Mark(mark.offset, (mark.metadata or "").rstrip("\0"))
+            for partition, mark in found.items()
+            if mark
+        }
 
     def put(self, marks: Mapping[Partition, Mark]) -> None:
         _call(self._consumer.commit, _theirs(marks))

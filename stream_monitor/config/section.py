@@ -6,7 +6,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_CENTURY = timedelta(days=36_525)
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _SHORT_DURATION = re.compile(
     r"(\d+(?:\.\d+)?)\s*(s|sec|seconds?|m|min|minutes?|h|hours?|d|days?|w|weeks?)"
 )
@@ -14,11 +15,11 @@ _SHORT_DURATION = re.compile(
 
 def _duration(value: object) -> object:
     if isinstance(value, str) and (match := _SHORT_DURATION.fullmatch(value.strip())):
-        return timedelta(**{_UNITS[match[2][0]]: float(match[1])})
+        return float(match[1]) * _SECONDS[match[2][0]]
     return value
 
 
-Duration = Annotated[timedelta, BeforeValidator(_duration), Field(gt=timedelta(0))]
+Duration = Annotated[timedelta, BeforeValidator(_duration), Field(gt=timedelta(0), le=_CENTURY)]
 """Seconds, or a number with a unit: `90s`, `10m`, `8h`, `30d`."""
 
 

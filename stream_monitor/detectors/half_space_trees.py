@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from stream_monitor.compiled import RUN, Array, Table, kernel, loop, record
-from stream_monitor.detectors.base import Detector, Tables
+from stream_monitor.compiled import RUN, Array, Table, inlined, kernel, loop, record
+from stream_monitor.detectors.base import WINDOW, Detector, Tables
 
 TREES, HEIGHT = 10, 8  # River's defaults
 LEAVES = 2**HEIGHT
 SPARSE = 0.1  # River stops at a node that holds less than this share of the window
 REACH = 6.0  # standard deviations each way that are spread over the trees' range of 0 to 1
+TRIALS = 50_000  # Gaussian readings, enough to show one in 10,000
 LANES = 64  # readings walked side by side, so that the processor overlaps their steps
 SPLIT = record(threshold="f8", sensor="u4")
 
@@ -36,6 +37,9 @@ class HalfSpaceTrees(Detector):
     ) -> None:
         _score(runs, self._leaves(runs, residuals), state["worth"], state["window"], scores)
 
+    def gaussian_quantile(self, tail: float) -> float:
+        return float(np.quantile(_gaussian_scores(self.sensors), 1 - tail))
+
     def _leaves(self, runs: Array, residuals: Array) -> Array:
         return _walk(grow(self.sensors), runs, residuals, 0.5, 0.5 / REACH)
 
@@ -54,6 +58,14 @@ def grow(sensors: int, seed: int = 0) -> Array:
             splits[tree, n] = nodes[n].threshold, nodes[n].feature
             nodes += nodes[n].children
     return splits
+
+
+@cache
+def _gaussian_scores(sensors: int) -> Array:
+    """No formula gives these, so they are tried."""
+    draws = np.random.default_rng(0).standard_normal((TRIALS, sensors), np.float32)
+    scores: Array = -np.log1p(-river_scores(0.5 + 0.5 / REACH * draws.astype(np.float64), WINDOW))
+    return np.sort(scores[WINDOW:])
 
 
 def river_scores(rows: Array, window: int, seed: int = 0, reference: Array | None = None) -> Array:
@@ -126,7 +138,7 @@ def _fold(runs: Array, leaves: Array, worth: Array, window: Array) -> None:
                 worth[run.row, tree, leaf] = total[LEAVES + leaf]
 
 
-@loop
+@inlined
 def _share(leaves: Array, i: int, worth: Array, window: Array, row: int) -> float:
     """A reading's mass as a share of the most there can be; NaN before the first window."""
     total = 0.0

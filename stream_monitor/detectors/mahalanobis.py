@@ -4,12 +4,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from stream_monitor.compiled import Array, Table, kernel, loop
+from stream_monitor.compiled import Array, Table, inlined, kernel, loop
 from stream_monitor.detectors.base import WINDOW, Detector, Tables
 from stream_monitor.numerics import shrunk_inverse
 
 MEMORY = 32 * WINDOW  # rows; enough to pin down the correlations of fifty sensors
-OUTLYING = 1e-4  # rows rarer than this pull on the covariance no harder than one that rare
+OUTLYING = 1e-3  # the rarer than this a row is, the less it pulls on the covariance
 LEAST_VARIANCE = 0.8  # residuals narrower than this were widened on purpose; keep them so
 
 
@@ -41,7 +41,7 @@ class Mahalanobis(Detector):
         return self.sensors * root**3
 
 
-@loop
+@inlined
 def _distance(precision: Array, residual: Array) -> tuple[float, int]:
     total = largest = np.float32(0)
     culprit = 0
@@ -76,7 +76,7 @@ def _learn(
             for s in range(sensors):
                 precision[row, s, s] = 1
         for i in range(run.start, run.stop):
-            weight = min(1.0, limit / _distance(precision[row], residuals[i])[0]) ** 2
+            weight = min(1.0, limit / _distance(precision[row], residuals[i])[0]) ** 4
             for s in range(sensors):
                 for other in range(sensors):
                     scatter[s, other] += weight * residuals[i, s] * residuals[i, other]

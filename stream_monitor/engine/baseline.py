@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from stream_monitor.compiled import Array, loop
+from stream_monitor.compiled import Array, inlined, loop
 from stream_monitor.engine.arrays import stage
 from stream_monitor.engine.context import expand
-from stream_monitor.engine.tables import Fault, Outcome
+from stream_monitor.engine.tables import CONDITIONS, UNKNOWN, Fault, Outcome
 
 BAND = 4.0  # spreads each way in the band that is shown; about one healthy reading in 10**4 is out
 UNSETTLED = 2.0  # spreads off after an upset, from which a sensor is given time to come back
+SETTLED = 0.5  # spreads off, under which it is back
 SETTLING_SHARE = 8  # the slowest settling that is excused takes this share of a warm-up...
 SHORTEST_SETTLING = 100  # ...or this many readings, to fall by a factor of e
 
@@ -18,7 +19,7 @@ SHORTEST_SETTLING = 100  # ...or this many readings, to fall by a factor of e
 def expect(
     runs: Array, settings: Array, sensors: Array, features: Array,
     inputs: Array, baselines: Array, coefficients: Array, effects: Array, calmness: Array,
-    outcome: Array, values: Array, faults: Array, conditions: Array, doubts: Array,
+    familiar: Array, outcome: Array, values: Array, faults: Array, conditions: Array, doubts: Array,
     regime: Array, upset: Array, expected: Array, margin: Array, residuals: Array,
 ) -> None:  # fmt: skip
     fading = 1 - 1 / max(settings[0].warmup / SETTLING_SHARE, SHORTEST_SETTLING)
@@ -37,15 +38,22 @@ def expect(
                 level = predict(coefficients[row, s], features, used, regime[i])
                 slack = 0.0
                 for k in range(inputs.shape[1]):
-                    slack += doubts[i, k] * effects[row, s, k]
+                    slack += doubts[i, k, 0] * effects[row, s, k, 0]
+                    slack += doubts[i, k, 1] * effects[row, s, k, 1]
+                if baseline.behind:
+                    slack = max(slack, _unlearned(familiar[row, s], inputs[row], effects[row, s], conditions[i]))
                 if faults[i, s] == Fault.NONE:
                     residual = difference(values[i, s], level, sensors[s].angle)
                     residual -= min(max(residual, -slack), slack)
+                    settling = False
                     if upset[i] or baseline.allowance:
-                        excused = _settle(baseline, residual, upset[i], fading)
-                        residual, slack = residual - excused, slack + abs(excused)
-                    baseline.level += (residual - baseline.level) * (1 / 32)
-                    residuals[i, s] = residual * calmness[row, regime[i], s]
+                        settling = _settle(baseline, residual, upset[i], fading)
+                        slack += abs(baseline.allowance)
+                    if settling:
+                        faults[i, s] = Fault.SETTLING if upset[i] < UNKNOWN else Fault.NONE
+                    else:
+                        baseline.level += (residual - baseline.level) * (1 / 32)
+                        residuals[i, s] = residual * calmness[row, regime[i], s]
                     if baseline.ready:
                         outcome[i] = Outcome.JUDGED
                 if baseline.ready:
@@ -55,7 +63,7 @@ def expect(
                     )
 
 
-@loop
+@inlined
 def predict(coefficients: Array, features: Array, used: int, regime: int) -> float:
     linear = coefficients[0]
     curved = coefficients[used + regime] if used > 1 else 0.0
@@ -66,20 +74,32 @@ def predict(coefficients: Array, features: Array, used: int, regime: int) -> flo
     return float(linear + curved)
 
 
-@loop
+@inlined
 def difference(value: float, level: float, angle: bool) -> float:
     return (value - level + 180) % 360 - 180 if angle else value - level
 
 
 @loop
-def _settle(baseline: Array, residual: float, upset: bool, fading: float) -> float:
-    """Excuse what an upset did to a sensor until it is back where it was, or should have been."""
-    moved = residual - baseline.level
-    if upset and (abs(moved) > UNSETTLED * baseline.spread or baseline.allowance):
-        baseline.allowance = moved + np.sign(moved) * UNSETTLED * baseline.spread
-        baseline.settling = moved
-    baseline.settling += (moved - baseline.settling) / 8
+def _unlearned(familiar: Array, inputs: Array, effects: Array, conditions: Array) -> float:
+    """The slack of a sensor that has not been learned in conditions that the others have."""
+    slack = 0.0
+    for k in range(len(inputs)):
+        condition = conditions[CONDITIONS * k]
+        outside = max(condition - familiar[k].high, familiar[k].low - condition, 0.0)
+        slack += outside * inputs[k].per_spread * (effects[k, 0] + effects[k, 1])
+    return slack
+
+
+@loop
+def _settle(baseline: Array, residual: float, upset: int, fading: float) -> bool:
+    """Whether a sensor is still on its way back from an upset, to where it was or should be."""
+    moved = residual - min(max(residual, min(baseline.level, 0.0)), max(baseline.level, 0.0))
+    if upset and abs(moved) > UNSETTLED * baseline.spread:
+        baseline.allowance, baseline.settling = moved, moved
+    reach = BAND * baseline.spread
+    baseline.settling = min(max(baseline.settling + (moved - baseline.settling) / 5, -reach), reach)
     baseline.allowance *= fading
-    if baseline.settling * baseline.allowance <= 0 or abs(baseline.allowance) < baseline.spread / 4:
+    side = np.sign(baseline.allowance)
+    if min(baseline.settling * side, abs(baseline.allowance)) < SETTLED * baseline.spread:
         baseline.allowance = 0.0
-    return float(min(max(moved, min(baseline.allowance, 0.0)), max(baseline.allowance, 0.0)))
+    return bool(baseline.allowance and -reach < moved * side < abs(baseline.allowance) + reach)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_monitor.compiled import Array, kernel, loop
+from stream_monitor.compiled import Array, inlined, kernel, loop
 from stream_monitor.engine.arrays import stage
 from stream_monitor.engine.tables import SCORE_AT_LIMIT
 from stream_monitor.numerics import quantile
@@ -16,7 +16,7 @@ MOST_FAULTS = 0.03  # share of a block's scores that may be set aside as faults,
 HEAVIEST = 2.0  # growth of the tail from one fifth to the next; 1 is exponential
 
 
-@loop
+@inlined
 def rarity(tail: Array, raw: float) -> float:
     """A raw score as s in "one healthy reading in 10**s"; NaN until its tail is known."""
     if not tail.limit > tail.shoulder:
@@ -71,6 +71,7 @@ def _extrapolate(tail: Array, history: Array, gaussian: Array) -> None:
         # Where theory gives a floor, only a tail that is surely heavier may raise it.
         error = 1 / np.sqrt(TAILS[2] * history.rows)
         spacing = (shoulder - decile) * (max(1 - error, 0.1) if known else 1 + error)
+        spacing = spacing if known else max(spacing, decile - median)
         growth = min(max(spacing / (decile - median), 0.5), HEAVIEST) + 1e-6
         limit = shoulder + spacing * growth * (growth**FURTHER_FIFTHS - 1) / (growth - 1)
     if known and not limit > gaussian[3]:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from stream_monitor.compiled import Array, loop
+from stream_monitor.compiled import Array, inlined, loop
 from stream_monitor.engine.arrays import stage
-from stream_monitor.engine.tables import CONDITIONS, LAGS, REGIMES, Fault, Outcome
+from stream_monitor.engine.tables import CONDITIONS, LAGS, REGIMES, UNKNOWN, Fault, Outcome
 
 JUMP = 6.0  # usual swings; a move this sudden starts a transient that no fit can be trusted on
-UNKNOWN = 1.0  # spreads outside the range seen, from which a transient lasts
-SIGMAS = 3.0  # how far an input that is not being sent may have moved, in its spreads
+STRANGE = 1.0  # spreads outside the range seen, from which a transient lasts
+SIGMAS = 4.0  # how far an input that is not being sent may have moved, in its spreads
 REGIME_RADIUS = 0.4  # spreads; it grows with each regime founded, to keep room for a truly new one
 REGIME_ROWS = 3  # a regime needs more than a stray reading or two
 
@@ -18,15 +18,15 @@ REGIME_ROWS = 3  # a regime needs more than a stray reading or two
 def describe(
     runs: Array, sources: Array, blocks: Array, inputs: Array, centres: Array,
     outcome: Array, values: Array, faults: Array,
-    conditions: Array, doubts: Array, regime: Array, upset: Array,
+    conditions: Array, doubts: Array, regime: Array, upset: Array, blind: Array,
 ) -> None:  # fmt: skip
-    """Turn each reading's context into conditions. Lags go on through stops, as cooling does."""
+    """Turn each usable reading's context into conditions."""
     for run in runs:
         block = blocks[run.row]
         for i in range(run.start, run.stop):
-            if outcome[i] == Outcome.REPEAT:
+            if outcome[i] != Outcome.WARMING_UP:
                 continue
-            jumped = unknown = False
+            jumped = unknown = lost = False
             for k in range(len(sources)):
                 state, c = inputs[run.row, k], sources[k].channel
                 if faults[i, c] == Fault.NONE:
@@ -37,19 +37,23 @@ def describe(
                 for lag in range(len(LAGS)):
                     state.lagged[lag] += (state.held - state.lagged[lag]) * (1 / LAGS[lag])
                     conditions[i, CONDITIONS * k + 1 + lag] = state.lagged[lag]
-                doubt = strangeness(state, conditions[i], k)
+                doubt, past = strangeness(state, conditions[i], k)
                 jumped |= state.swing > 0 and abs(state.held - state.lagged[1]) > JUMP * state.swing
-                unknown |= doubt > UNKNOWN
+                unknown |= max(doubt, past) > STRANGE
                 if state.stale and state.spread:
-                    drift = state.swing * np.sqrt(state.stale / LAGS[1]) / state.spread
-                    doubt += SIGMAS * min(max(drift, state.swing / state.spread), 1.0)
-                doubts[i, k] = doubt
+                    swing = state.swing * state.per_spread
+                    drift = swing * max(np.sqrt(2 * state.stale / LAGS[1]), swing)
+                    moved = SIGMAS * min(drift, np.sqrt(2))
+                    doubt, past, lost = doubt + moved, past + moved, lost or moved > SIGMAS
+                doubts[i, k, 0], doubts[i, k, 1] = doubt, past
             block.upset = jumped or (block.upset and unknown)
-            upset[i] |= block.upset
+            if block.upset:
+                upset[i] = UNKNOWN if unknown else 1
+            blind[i] = lost
             regime[i] = nearest(inputs[run.row], centres[run.row], block.regimes, conditions[i])[0]
 
 
-@loop
+@inlined
 def _take(state: Array, value: float, phase: float) -> None:
     if not np.isnan(phase):
         value = np.sin(np.radians(value + phase))
@@ -58,19 +62,20 @@ def _take(state: Array, value: float, phase: float) -> None:
     state.held, state.stale = value - state.origin, 0
 
 
-@loop
-def strangeness(state: Array, conditions: Array, k: int) -> float:
-    """How far input `k`, or an average of it, is outside the range learned, in its spreads."""
-    outside = np.float32(0)
+@inlined
+def strangeness(state: Array, conditions: Array, k: int) -> tuple[float, float]:
+    """How far input `k`, and its averages, are outside the range learned, in its spreads."""
+    now = past = np.float32(0)
     for lag in range(CONDITIONS):
         condition = conditions[CONDITIONS * k + lag]
-        outside = max(outside, condition - state.high[lag], state.low[lag] - condition)
-    if not outside:
-        return 0.0
-    return float(outside / state.spread if state.spread else SIGMAS)
+        outside = max(condition - state.high[lag], state.low[lag] - condition, np.float32(0))
+        now, past = (now, max(past, outside)) if lag else (outside, past)
+    if not state.spread:  # it had never moved
+        return SIGMAS * (now > 0), SIGMAS * (past > 0)
+    return float(now * state.per_spread), float(past * state.per_spread)
 
 
-@loop
+@inlined
 def nearest(inputs: Array, centres: Array, regimes: int, conditions: Array) -> tuple[int, float]:
     """The closest regime, and the squared distance to it in spreads."""
     best, least = 0, np.float32(np.inf)
@@ -83,7 +88,7 @@ def nearest(inputs: Array, centres: Array, regimes: int, conditions: Array) -> t
     return best, float(least)
 
 
-@loop
+@inlined
 def expand(inputs: Array, conditions: Array, features: Array) -> int:
     """Write the level, the conditions and their squares; return where the regimes' places begin.
 
@@ -102,8 +107,9 @@ def expand(inputs: Array, conditions: Array, features: Array) -> int:
 
 
 @loop
-def survey(block: Array, inputs: Array, centres: Array, conditions: Array, weight: float) -> None:
+def survey(block: Array, inputs: Array, centres: Array, conditions: Array, memory: int) -> None:
     """Learn the range, spread and regimes of some rows of conditions."""
+    weight = len(conditions) * block.stride
     share = weight / (block.weight + weight)
     for k in range(len(inputs)):
         state, total, squares, swings = inputs[k], 0.0, 0.0, 0.0
@@ -124,6 +130,7 @@ def survey(block: Array, inputs: Array, centres: Array, conditions: Array, weigh
         state.spread = np.sqrt((1 - share) * state.spread**2 + share * variance)
         state.per_spread = 1 / state.spread if state.spread else 0.0
         state.swing = np.sqrt((1 - share) * state.swing**2 + share * swings / len(conditions))
+    block.weight = min(block.weight + weight, memory)
     while len(inputs) and block.regimes < REGIMES and _found(block, inputs, centres, conditions):
         block.regimes += 1
 

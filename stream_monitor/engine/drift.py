@@ -18,7 +18,9 @@ from stream_monitor.engine.arrays import Arrays
 from stream_monitor.engine.tables import SUMMARY
 from stream_monitor.events.times import MICROSECOND
 
-HARMLESS_SHARE = 4  # a harmless step must last this share of a warm-up, so a cool spell is not one
+HARMLESS_SHARE = 2  # a harmless step must last this share of a warm-up, so a cool spell is not one
+GROWTH = 0.6  # of the tolerance; growth is looked for more keenly than any other change
+NOISIER = 1.2  # the same for a rattle
 FALSE_CHANGE = 0.002  # River's default confidence for ADWIN
 
 
@@ -75,18 +77,18 @@ def _review_step(
         step["since"] *= lasted > block["stop"] - block["start"]
         return
     earlier, later = np.array_split(deviations, 2)
+    noise = rebaseline.extra_noise(arrays, row, s)
     if not step["since"]:
-        _watch(step, clock, earlier, len(deviations) * block["stride"])
-    tolerance = rebaseline.tolerance(arrays, row, s)
+        _watch(step, clock, earlier, noise, len(deviations) * block["stride"])
+    tolerance = rebaseline.tolerance(arrays, row, s) * noise
     before, now = step["reference"] / tolerance, _summary(later) / tolerance
-    growing = (abs(now.mean()) - abs(before.mean())) > 1
+    growing = abs(now.mean()) - abs(before.mean()) > GROWTH or noise > NOISIER * step["noise"]
     if growing or has_changed(detection.drift, before, now):
-        _watch(step, clock, later, len(later) * block["stride"])
+        _watch(step, clock, later, noise, len(later) * block["stride"])
         return
     level_for = clock["age"] - step["since_age"]
     if alarm["incident"]:
-        noisy = rebaseline.extra_noise(arrays, row, s) > 1
-        due = level_for >= detection.accept_after // MICROSECOND and not (noisy or alarm["pinned"])
+        due = level_for >= detection.accept_after // MICROSECOND and not alarm["pinned"]
     else:
         due = level_for >= detection.warmup / HARMLESS_SHARE * clock["interval"]
     if due:
@@ -95,15 +97,16 @@ def _review_step(
             (Reason.STABLE, alarm.copy()) if alarm["incident"] else (Reason.HARMLESS, None)
         )
         since = int(step["since"])
+        rebaseline.widen(arrays, row, s, noise)
         rebaseline.shift(arrays, row, s, size)
         rebaseline.start_afresh(arrays, row, s)
         yield Move(row, s, size, reason, since, ended)
 
 
-def _watch(step: np.void, clock: np.void, deviations: Array, readings: int) -> None:
+def _watch(step: np.void, clock: np.void, deviations: Array, noise: float, readings: int) -> None:
     """Start the wait anew, from these deviations of so many readings ago."""
     ago = int(readings * clock["interval"])
-    step["reference"] = _summary(deviations)
+    step["reference"], step["noise"] = _summary(deviations), noise
     step["since"], step["since_age"] = (clock["now"] - ago) or 1, clock["age"] - ago
 
 

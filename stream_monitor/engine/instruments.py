@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_monitor.compiled import Array, loop
+from stream_monitor.compiled import Array, inlined, loop
 from stream_monitor.engine.tables import Fault
 
 # What loggers write for "no value": runs of nines, and the ends of 16- and 32-bit integers.
@@ -18,7 +18,7 @@ EDGE = 0.02  # share of the range seen that counts as being at a rating or a flo
 LEAP = 3.0  # ranges outside the range seen, from which a lone context value is not believed
 
 
-@loop
+@inlined
 def check(
     instruments: Array, channels: Array, sensors: int, values: Array, faults: Array, stopped: bool
 ) -> bool:
@@ -80,7 +80,7 @@ def _absent(instrument: Array) -> Fault:
     return Fault.DROPPED_OUT if overdue and instrument.count >= LEAST_HISTORY else Fault.MISSING
 
 
-@loop
+@inlined
 def _moved(instrument: Array, value: float) -> None:
     """End a run. Only now does its value count as seen, so a frozen one never does."""
     last = instrument.last

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stream_monitor.compiled import RUN, Array, loop
+from stream_monitor.compiled import RUN, Array, inlined, loop
 from stream_monitor.engine.arrays import Arrays, stage
 from stream_monitor.engine.instruments import check, diagnose
 from stream_monitor.engine.tables import RECENT, Fault, Outcome
@@ -12,6 +12,8 @@ from stream_monitor.events import ReadingBatch
 
 GAP = 6.0  # usual intervals without a reading, after which the turbine may have stopped unseen
 LATE = 16  # readings in a row that must be behind the clock before it is set back
+AT_REST = 0.03  # share of its highest value under which a load or speed is at rest
+FAMILIAR = 200  # readings after which a context that has never been near 0 is not expected to be
 MIX = np.uint64(0x9E3779B97F4A7C15)  # the golden ratio's bits
 
 
@@ -87,7 +89,10 @@ def _admit(
                 outcome[i] = Outcome.REPEAT
                 continue
             _tick(clock, time[i])
-            stopped = _is_stopped(rule, channels, instruments[run.row], values[i])
+            if rule.running_channel >= 0:
+                stopped = _is_stopped(rule, channels, instruments[run.row], values[i])
+            else:
+                stopped = _looks_stopped(clock, instruments[run.row], len(sensors), values[i])
             usable = check(
                 instruments[run.row], channels, len(sensors), values[i], faults[i], stopped
             )
@@ -105,7 +110,7 @@ def _admit(
     return finished
 
 
-@loop
+@inlined
 def _is_repeat(clock: Array, recent: Array, time: int, bits: Array) -> bool:
     fingerprint = np.uint64(time) * MIX
     for c in range(len(bits)):
@@ -121,7 +126,7 @@ def _is_repeat(clock: Array, recent: Array, time: int, bits: Array) -> bool:
     return False
 
 
-@loop
+@inlined
 def _tick(clock: Array, time: int) -> None:
     """Advance the turbine's clock, by no more than a gap, so that no stray date fires a timer."""
     elapsed = time - clock.now
@@ -141,7 +146,21 @@ def _tick(clock: Array, time: int) -> None:
     clock.seen += 1
 
 
-@loop
+@inlined
+def _looks_stopped(clock: Array, instruments: Array, sensors: int, values: Array) -> bool:
+    """With no rule: a context channel that was never near 0 has dropped to it, and sensors agree."""
+    dropped = agreed = False
+    for c in range(sensors, len(values)):
+        low, high = instruments[c].low, instruments[c].high
+        dropped |= abs(values[c]) < AT_REST * high and low > 4 * AT_REST * high
+    dropped &= clock.usable >= FAMILIAR
+    for s in range(sensors if dropped else 0):
+        agreed |= values[s] < instruments[s].low or values[s] > instruments[s].high
+    clock.idle = 0 if agreed or not dropped else min(clock.idle + 1, LATE)
+    return bool(dropped and clock.idle < LATE)
+
+
+@inlined
 def _is_stopped(rule: Array, channels: Array, instruments: Array, values: Array) -> bool:
     c = rule.running_channel
     if c < 0 or values[c] > rule.running_above:

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_monitor.compiled import RUN, Array
 from stream_monitor.detectors.base import WINDOW
-from stream_monitor.engine import calibration, neighbours, regression, trend_limits, trends
+from stream_monitor.engine import calibration, history, neighbours, regression, trend_limits, trends
 from stream_monitor.engine.arrays import Arrays, allocate
 from stream_monitor.engine.panel import Panel
 from stream_monitor.engine.tables import LESSON, Outcome
@@ -22,6 +22,7 @@ def lessons(
         return
     lesson = arrays | allocate(LESSON, axes, min(len(rows), AT_ONCE) * WINDOW, np.empty)
     lesson["outcome"].fill(Outcome.WARMING_UP)
+    lesson["faults"].fill(0)
     panel.make_room(lesson)
     for first in range(0, len(rows), AT_ONCE):
         some = rows[first : first + AT_ONCE]
@@ -41,6 +42,7 @@ def learn(lesson: Arrays, panel: Panel) -> None:
         first_blocks = lesson | {"runs": runs[blocks["start"] == 0]}
         neighbours.fill(first_blocks)
         trends.follow(first_blocks)
+    history.record(lesson)
     trend_limits.renew(lesson)
     show(lesson)
     neighbours.relate(lesson)

@@ -16,7 +16,8 @@ HISTORY_SHARE = 2  # a block is at most this share of the history before it
 @loop
 def keep(
     runs: Array, blocks: Array, kept_ordinal: Array, kept_values: Array, kept_conditions: Array,
-    outcome: Array, ordinal: Array, values: Array, faults: Array, conditions: Array,
+    outcome: Array, ordinal: Array, values: Array, faults: Array, blind: Array,
+    conditions: Array,
 ) -> None:  # fmt: skip
     for run in runs:
         row, block = run.row, blocks[run.row]
@@ -28,7 +29,7 @@ def keep(
                 continue
             kept_ordinal[row, block.kept] = ordinal[i]
             for s in range(kept_values.shape[2]):
-                good = faults[i, s] == Fault.NONE
+                good = faults[i, s] == Fault.NONE and not blind[i]
                 kept_values[row, block.kept, s] = values[i, s] if good else np.nan
             for k in range(conditions.shape[1]):
                 kept_conditions[row, block.kept, k] = conditions[i, k]

@@ -87,7 +87,8 @@ class Monitor:
             learning.learn(lesson, self._panel)
             for move in drift.review(lesson, self.config.detection):
                 last = ended["stop"][ended["row"] == move.row][0] - 1
-                self._panel.rebaselined(arrays, move.row)
+                if move.reason is not drift.Reason.DRIFT:
+                    self._panel.rebaselined(arrays, move.row)
                 for event in self._narrator.move(arrays, move, int(arrays["time"][last])):
                     yield arrays["order"][last], event
             memory.begin_blocks(lesson)

@@ -8,15 +8,17 @@ import numpy as np
 
 from stream_monitor.compiled import Array
 from stream_monitor.config import Config
+from stream_monitor.engine.alarms import Change, Symptom
 from stream_monitor.engine.alerts import blamed
 from stream_monitor.engine.arrays import Arrays
 from stream_monitor.engine.drift import Move
-from stream_monitor.engine.incidents import Change
+
+from stream_monitor.engine.ridge import mean_prediction
 from stream_monitor.engine.tables import Fault
 from stream_monitor.events import Blame, Feedback, IncidentEvent, Vote
 from stream_monitor.events.ids import incident_id
 from stream_monitor.events.messages import Kind, Severity, Status, Verdict
-from stream_monitor.events.times import to_datetime
+from stream_monitor.events.times import SECOND, to_datetime
 
 STATUS: dict[int, Status] = {
     Change.OPENED: "opened",
@@ -38,6 +40,7 @@ DONE: dict[Verdict, str] = {
     "shelve": "shelved the incident",
 }
 LETTER: dict[Kind, str] = {"machine": "m", "sensor": "s", "rebaseline": "b"}
+UNDATED = 10**8 * SECOND  # times this near to 1970 only count the rows of a log
 SLIGHT = 0.1  # share of the band under which a deviation is not the story
 
 
@@ -52,28 +55,22 @@ class Narrator:
         self._units = [c.unit for c in (*config.sensors.values(), *config.context.values())]
         self._sensors = list(config.sensors.values())
 
-    def change(self, sheet: Arrays, note: np.void) -> IncidentEvent:
-        i, c, closed = int(note["at"]), int(note["channel"]), note["change"] == Change.CLOSED
-        name, status, time = self._names[c], STATUS[int(note["change"])], int(sheet["time"][i])
-        row = int(note["row"])
-        if note["sensor_fault"]:
-            hit = [k for k in np.flatnonzero(sheet["faults"][i] >= Fault.FROZEN).tolist() if k != c]
-            if closed:
-                summary = f"{name} is giving sound values again."
-            else:
-                value = self._amount(sheet["values"][i, c], c, digits=7)
-                summary = f"{name} {FAULTS[Fault(note['fault'])].format(value=value)}"
-                summary += f", and {len(hit)} more failed with it." if hit else "."
-            sensors = [self._blame(sheet, i, k) for k in (c, *hit)]
-            return self.event(row, note, "sensor", status, time, sensors, summary)
+    def change(self, sheet: Arrays, note: Array) -> IncidentEvent:
+        i, c, row = int(note["at"]), int(note["channel"]), int(note["row"])
+        status, time = STATUS[int(note["change"])], int(sheet["time"][i])
+        if note["symptom"] < Symptom.STEP:
+            failed = np.flatnonzero(sheet["faults"][i] >= Fault.FROZEN).tolist()
+            sensors = [self._blame(sheet, i, k) for k in dict.fromkeys([c, *failed])]
+            return self.event(row, note, "sensor", status, time, sensors, self._fault(note, sensors))
         lead = self._blame(sheet, i, c)
-        if closed:
-            return self.event(
-                row, note, "machine", status, time, [lead], f"{name} is back to normal."
-            )
+        if status == "closed":
+            return self.event(row, note, "machine", status, time, [lead], "Back to normal.")
         summary = self._symptom(sheet, note, lead)
-        others = [k for k in blamed(sheet, np.array([i]))[0].tolist() if k not in (c, -1)]
-        sensors = [lead, *(self._blame(sheet, i, k) for k in others)]
+        ranked = [k for k in blamed(sheet, np.array([i]))[0].tolist() if k >= 0]
+        spread = note["change"] == Change.SPREAD  # the newcomer is seldom the worst
+        order = dict.fromkeys([*ranked, c] if spread else [c, *ranked])
+        sensors = [lead if k == c else self._blame(sheet, i, k) for k in order]
+        summary = f"It has spread: {summary}" if spread else summary
         event = self.event(row, note, "machine", status, time, sensors, summary)
         threshold = np.float32(self._config.detection.threshold)
         scores = zip(self._config.detection.detectors, sheet["detector_scores"][i], strict=True)
@@ -81,11 +78,18 @@ class Narrator:
         event.detectors = {d: Vote(number(s, 2), bool(s >= threshold)) for d, s in scores}
         return event
 
+    def _fault(self, note: Array, sensors: list[Blame]) -> str:
+        lead, others = sensors[0], len(sensors) - 1
+        if note["change"] == Change.CLOSED:
+            return f"{lead.name} is giving sound values again."
+        value = "infinity" if lead.observed is None else self._amount(lead.observed, note["channel"], 7)
+        ending = f", and {others} more failed with it." if others else "."
+        return f"{lead.name} {FAULTS[Fault(note['symptom'])].format(value=value)}{ending}"
+
     def move(self, arrays: Arrays, move: Move, time: int) -> Iterator[IncidentEvent]:
         """The notice of a re-baseline, and the end of the incident that it settles."""
         s, turbine_id, name = move.sensor, self._turbine_ids[move.row], self._names[move.sensor]
-        usual = arrays["gram"][move.row, 0]
-        new = math.fsum(usual * arrays["coefficients"][move.row, s]) / usual[0]
+        new = mean_prediction(arrays["grams"][move.row, s], arrays["coefficients"][move.row, s])
         sensors = [Blame(name, number(new), number(new - move.size), self._units[s])]
         why = move.reason.value.format(accept_after=_span(self._config.detection.accept_after))
         decimals = _decimals(move.size)
@@ -163,14 +167,16 @@ class Narrator:
                 amounts = self._amount(value, s, digits=5), self._amount(limit, s, digits=7)
                 return f"{lead.name} is at {amounts[0]}, {side} its {word} limit of {amounts[1]}."
         since = _date(int(note["onset"]), int(sheet["time"][i]))
-        if abs(deviation) < SLIGHT * sheet["margin"][i, s] or note["erratic"]:
-            how = "fluctuating more than usual" if note["erratic"] else "out of step with the rest"
-            return f"{lead.name} has been {how} since {since}."
+        if note["symptom"] == Symptom.SWINGS:
+            return f"{lead.name} has been fluctuating more than usual since {since}."
+        if not abs(deviation) >= SLIGHT * sheet["margin"][i, s]:
+            return f"{lead.name} has been out of step with the other sensors since {since}."
         lead.observed = number(sheet["expected"][i, s] + deviation)
         side, moving = ("above", "rising") if deviation > 0 else ("below", "falling")
         load = " for this load" if sheet["conditions"][i].any() else ""
         amount = f"{abs(deviation):.{_decimals(deviation)}f} {self._units[s]}".strip()
-        return f"{lead.name} is {amount} {side} expected{load}, {moving} since {since}."
+        trend = f"{moving} since" if note["symptom"] == Symptom.GROWTH else "since"
+        return f"{lead.name} is {amount} {side} expected{load}, {trend} {since}."
 
     def _blame(self, sheet: Arrays, i: int, c: int) -> Blame:
         expected: Array = sheet["expected"][i]
@@ -199,6 +205,8 @@ def _decimals(size: float) -> int:
 
 
 def _date(onset: int, now: int) -> str:
+    if 0 <= now < UNDATED:
+        return f"step {onset // SECOND}"
     began = to_datetime(onset)
     day = f"{began.day} {began:%B}"
     return day if to_datetime(now) - began > timedelta(days=2) else f"{day} {began:%H:%M} UTC"

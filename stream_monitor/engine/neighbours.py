@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_monitor.compiled import Array, kernel, loop
+from stream_monitor.compiled import Array, inlined, kernel, loop
 from stream_monitor.engine.arrays import stage
 from stream_monitor.engine.tables import Outcome
 from stream_monitor.numerics import shrunk_inverse
@@ -16,12 +16,12 @@ FARTHEST = 1e6  # spreads; keeps the detectors' sums finite
 _DRAWS = np.random.default_rng(0).standard_normal(1009).astype(np.float32)
 
 
-@loop
-def told_by_others(ties: Array, residuals: Array, s: int) -> float:
+@inlined
+def told_by_others(ties: Array, residuals: Array, s: int) -> np.float32:
     total = np.float32(0)
     for other in range(len(residuals)):
         total += ties[s, other] * residuals[other]
-    return float(total)
+    return total
 
 
 @loop

@@ -12,6 +12,8 @@ from stream_monitor.engine.tables import TREND_DETECTORS, Fault, Outcome
 
 PREFIX = "detector:"
 CRITICAL = 3.0  # times the threshold
+NOTABLE = 1.5  # spreads; a culprit nearer to expected than this is no fault, however rare
+WARNING, TRIP = 1, 2
 TELLING = 2.0  # a score from which it matters which sensor is behind it
 
 
@@ -76,7 +78,7 @@ def vote(
                     opinion = np.float32(rarity(tails[run.row, d], raw[d, i]))
                     if opinion > min(TELLING, rule.threshold):
                         s = _culprit(culprits[d, i], residuals[i], standard[i])
-                        if standard[i, s] * sensors[s].harm < 0:
+                        if standard[i, s] * sensors[s].harm < 0 or abs(standard[i, s]) < NOTABLE:
                             opinion = np.float32(min(TELLING, rule.threshold / 2))
                         elif opinion > abs(evidence[i, s]):
                             evidence[i, s] = opinion
@@ -122,13 +124,13 @@ def _seconded(opinions: Array, votes: int) -> np.float32:
 
 @loop
 def past_limit(sensor: Array, value: float, fault: int, outcome: int) -> int:
-    """2 past a trip limit, 1 past a warning limit. A stopped turbine may read as low as it likes."""
+    """Which fixed limit a value is past, if any. A stopped turbine may read as low as it likes."""
     if fault == Fault.MISSING or fault > Fault.FROZEN:
         return 0
     running = outcome != Outcome.STOPPED
     if value > sensor.trip_above or (running and value < sensor.trip_below):
-        return 2
-    return 1 if value > sensor.warn_above or (running and value < sensor.warn_below) else 0
+        return TRIP
+    return WARNING if value > sensor.warn_above or (running and value < sensor.warn_below) else 0
 
 
 @loop
@@ -139,6 +141,6 @@ def _apply_limits(
     for s in range(len(sensors)):
         past = past_limit(sensors[s], values[s], faults[s], outcome)
         if past:
-            least = np.float32(CRITICAL * rule.threshold if past == 2 else rule.threshold)
+            least = np.float32(CRITICAL * rule.threshold if past == TRIP else rule.threshold)
             evidence[s] = max(evidence[s], least)
             score[0] = score[0] if score[0] > least else least

@@ -9,6 +9,7 @@ from stream_monitor.engine.tables import CONDITIONS, REGIMES, TREND_DETECTORS
 
 SETTINGS = record(
     warmup="i8",
+    memory="i8",
     threshold="f8",
     votes="i8",
     running_channel="i8",  # -1 with no rule
@@ -25,6 +26,8 @@ SENSOR = record(
     trip_below="f8",
 )
 SOURCE = record(channel="u4", phase="f8")  # an angle gives two inputs; the others' phase is NaN
+MEMORY_WARMUPS = 8  # baselines and limits remember this many warm-ups...
+LEAST_MEMORY = 16_384  # ...or readings
 HARM = {"rise": 1, "fall": -1, "both": 0}
 
 
@@ -32,18 +35,20 @@ def axes(config: Config) -> dict[str, list[str]]:
     """The names along each axis of the tables."""
     inputs = [
         f"{name}{part}"
-        for name, channel in config.context.items()
+        for name, channel in sorted(config.context.items())
         for part in ((":sin", ":cos") if channel.angle else ("",))
     ]
     conditions = [f"{name}:{lag}" for name in inputs for lag in range(CONDITIONS)]
     regimes = [f"regime:{k}" for k in range(REGIMES if inputs else 0)]
+    features = ["level", *conditions, *(f"{name}:squared" for name in conditions), *regimes]
     voters = list(config.detection.detectors)
     return {
         "sensor": list(config.sensors),
         "channel": list(config.channels),
         "input": inputs,
         "condition": conditions,
-        "feature": ["level", *conditions, *(f"{name}:squared" for name in conditions), *regimes],
+        "feature": features,
+        "pair": [str(pair) for pair in range(len(features) * (len(features) + 1) // 2)],
         "voter": voters,
         "detector": [name for name in voters if name not in TREND_DETECTORS],
     }
@@ -66,11 +71,12 @@ def describe(config: Config) -> Arrays:
     ]
     sources = [
         (config.channels.index(name), phase)
-        for name, channel in config.context.items()
+        for name, channel in sorted(config.context.items())
         for phase in ((0.0, 90.0) if channel.angle else (np.nan,))
     ]
     settings = (
         detection.warmup,
+        max(MEMORY_WARMUPS * detection.warmup, LEAST_MEMORY),
         detection.threshold,
         detection.votes,
         config.channels.index(running.channel) if running else -1,
@@ -90,7 +96,6 @@ def describe(config: Config) -> Arrays:
         # Room for kernels to work in.
         "features": np.zeros(len(names["feature"])),
         "unknown": np.zeros(sensor_count, np.bool_),
-        "means": np.zeros(sensor_count, np.float32),
         "others": np.zeros(sensor_count, np.float32),
     }
 

@@ -3,10 +3,12 @@
 import numpy as np
 
 from stream_monitor.engine.arrays import Arrays
+from stream_monitor.engine.averages import clear
 from stream_monitor.engine.tables import JITTER, LEVEL
 
 TRUST = 1024.0  # readings that the old normal still counts for, so that the new one soon prevails
-NOISE_SCALE = 2  # the scale at which a sensor's present jitter is read
+NOISY = 0.6  # share of a jitter's limit
+NOISE_SCALE = 2  # the fastest scale at which a jitter is steady enough to be measured
 
 
 def shift(arrays: Arrays, row: int, s: int, by: float) -> None:
@@ -29,30 +31,29 @@ def widen(arrays: Arrays, row: int, s: int, factor: float, lasting: float = 0.0)
     regimes["weight"] *= min(1.0, TRUST / regimes["weight"].sum())
     trend["usual"] *= factor
     trend["per_anchor"] /= factor
-    history["variance"][:JITTER] *= factor**2
+    history["variance"][:JITTER] = np.maximum(history["variance"][:JITTER] * factor**2, (lasting / 4) ** 2)
     history["peak"][:JITTER] = np.maximum(history["peak"][:JITTER] * factor, lasting)
     trend["per_limit"][:JITTER] /= np.maximum(factor, lasting * trend["per_limit"][:JITTER])
 
 
 def extra_noise(arrays: Arrays, row: int, s: int) -> float:
-    """How many times noisier than usual a sensor is now; 1 while that is within its limits."""
+    """How many times noisier than usual a sensor is now; 1 while that is well within its limits."""
     trend = arrays["trends"][row, s]
-    level = trend["level"][JITTER:]
-    if not (level * trend["per_limit"][JITTER:] > 0.7).any():
+    if max(trend["rattle"], trend["loose"]) < NOISY:
         return 1.0
-    return float(1 + max(level[:, : NOISE_SCALE + 1].mean(axis=1).max(), level.max() / 2))
+    return float(1 + max(trend["level"][JITTER:, NOISE_SCALE:].max(), 0))
 
 
 def start_afresh(arrays: Arrays, row: int, s: int) -> None:
     """Drop the evidence against a sensor, and its alarm."""
-    baseline, watch, pulse = (arrays[name][row, s] for name in ("baselines", "watches", "pulses"))
+    baseline, watch = arrays["baselines"][row, s], arrays["watches"][row, s]
     baseline["level"] = baseline["allowance"] = 0
-    baseline["weight"] = min(baseline["weight"], max(TRUST, arrays["settings"][0]["warmup"]))
-    for field in ("pressure", "heat", "astray", "lean"):
+    trust = max(TRUST, 2 * arrays["settings"][0]["warmup"])
+    for table in ("penalties", "grams"):
+        arrays[table][row, s] *= trust / max(arrays["grams"][row, s, 0], trust)
+    for field in ("pressure", "strain", "heat", "astray", "lean"):
         watch[field] = 0
-    for field in ("total", "jitter", "previous", "centre", "astray", "scores", "evidence"):
-        pulse[field] = 0
-    arrays["trends"][row, s]["level"] = 0
+    clear(arrays["trends"][row, s], arrays["pulses"][row, s])
     arrays["alarms"][row, s]["incident"] = arrays["steps"][row, s]["since"] = 0
 
 

@@ -1,4 +1,4 @@
-"""Teaching the baseline: a robust ridge regression of each sensor on the context, by blocks."""
+"""Teaching the baseline at the end of a block, and recalling the memory under it."""
 
 import numpy as np
 
@@ -6,87 +6,200 @@ from stream_monitor.compiled import Array, kernel, loop
 from stream_monitor.engine.arrays import stage
 from stream_monitor.engine.baseline import difference, predict
 from stream_monitor.engine.context import expand, nearest, strangeness, survey
+from stream_monitor.engine.ridge import (
+    CLIP, add_row, effect, freedom_used, mean_prediction, step,
+)  # fmt: skip
 from stream_monitor.engine.tables import CONDITIONS, REGIMES
-from stream_monitor.numerics import factorise, quantile, solve
+from stream_monitor.numerics import quantile
 
-MEMORY_WARMUPS = 8  # the baseline remembers this many warm-ups...
-LEAST_MEMORY = 16_384  # ...or readings
 LEAST_ROWS = 10  # for a sensor's first fit
-CLIP = 4.0  # spreads; a reading farther out pulls no harder than one this far
+WIDEST = 10.0  # spreads of the sensor itself, past which a value is brought in
 WILD = 3.0  # widths of the central range outside it, from which a first value is a glitch
-# The share of a sensor's variance that one feature is believed to explain, before any data.
-PRIOR_VALUE, PRIOR_LAG, PRIOR_SQUARE, PRIOR_REGIME = 0.3, 0.03, 0.03, 0.003
-REGIME_PRIOR = 20.0  # rows' worth of belief that a regime is as noisy as the rest
-IGNORANCE = 0.3  # spreads that an unknown condition may add, even where none has had an effect
+REGIME_PRIOR = 40.0  # rows' worth of belief that a regime is as noisy as the rest
+TRUSTED = 0.85  # share of an extrapolation that may be wrong
+IGNORANCE = 0.4  # spreads that an unknown condition may add, even where none has had an effect
 
 
 @stage
 @kernel
 def teach(
     runs: Array, settings: Array, sensors: Array, instruments: Array, blocks: Array,
-    inputs: Array, centres: Array, baselines: Array, coefficients: Array, effects: Array,
-    calmness: Array, regime_history: Array, gram: Array,
+    inputs: Array, centres: Array, baselines: Array, coefficients: Array, penalties: Array,
+    effects: Array, calmness: Array, regime_history: Array, grams: Array, familiar: Array,
     kept_ordinal: Array, kept_values: Array, kept_conditions: Array,
 ) -> None:  # fmt: skip
-    """Learn the rows that have waited."""
-    memory = max(MEMORY_WARMUPS * settings[0].warmup, LEAST_MEMORY)
-    rows, width = kept_ordinal.shape[1], gram.shape[1]
+    """Learn the rows that have waited a block; during the warm-up, all of them."""
+    memory = settings[0].memory
+    rows, width = kept_ordinal.shape[1], coefficients.shape[2]
     design, regime, strange = np.empty((rows, width)), np.empty(rows, np.uint8), np.empty(rows)
-    added, matrix = np.empty((width, width)), np.empty((width, width))
-    errors, work, change = np.empty(rows), np.empty(rows), np.empty(width)
+    added, matrix = np.empty(grams.shape[2]), np.empty((width, width))
+    values, work = np.empty(rows), np.empty(max(rows, width))
+    change, pull = np.empty(width), np.empty(2 * width)
     for run in runs:
         row, block = run.row, blocks[run.row]
         first, stop = block.taught, block.kept if block.start < settings[0].warmup else block.fresh
-        weight = float(max(stop - first, 0) * block.stride)
         block.untaught, block.taught = first, max(stop, first)
-        if not weight:
+        if stop <= first:
             continue
-        for i in range(first, stop):
-            strange[i] = _strangest(inputs[row], kept_conditions[row, i])
-        survey(block, inputs[row], centres[row], kept_conditions[row, first:stop], weight)
-        _clear(added)
-        for i in range(first, stop):
-            used = expand(inputs[row], kept_conditions[row, i], design[i])
-            regime[i] = nearest(inputs[row], centres[row], block.regimes, kept_conditions[row, i])[
-                0
-            ]
-            _add_row(added, design[i], used, regime[i], block.stride)
+        lately = block.stop // 4 if block.stop < settings[0].warmup / 2 else memory
+        conditions, errors = kept_conditions[row, first:stop], values[: stop - first]
+        for i in range(len(errors)):
+            strange[i] = _strangest(inputs[row], conditions[i])
+        survey(block, inputs[row], centres[row], conditions, memory)
+        for pair in range(len(added)):
+            added[pair] = 0.0
+        for i in range(len(errors)):
+            used = expand(inputs[row], conditions[i], design[i])
+            regime[i] = nearest(inputs[row], centres[row], block.regimes, conditions[i])[0]
+            add_row(added, design[i], used, regime[i], float(block.stride))
         for s in range(len(sensors)):
-            baseline, fit, angle = baselines[row, s], coefficients[row, s], sensors[s].angle
-            for i in range(first, stop):
-                barred = kept_ordinal[row, i] < baseline.barred
-                errors[i] = np.nan if barred else kept_values[row, i, s]
-            lesson = errors[first:stop], design[first:stop], regime[first:stop], strange[first:stop]
-            if _learn(block, baseline, fit, angle, gram[row], added, *lesson, used,
-                      calmness[row, :, s], matrix, change, work):  # fmt: skip
-                baseline.resolution = _resolution(instruments[row, s])
-                _learn_spreads(baseline, regime_history[row, :, s], calmness[row, :, s],
-                               lesson[0], lesson[2], lesson[3], block.stride, memory)  # fmt: skip
-        block.weight += weight
-        fade = min(1.0, memory / block.weight)
-        block.weight *= fade
-        for f in range(width):
-            for g in range(f, width):
-                gram[row, f, g] = fade * (gram[row, f, g] + added[f, g])
-        for s in range(len(sensors)):
-            baselines[row, s].weight *= fade
+            baseline, fit, gram = baselines[row, s], coefficients[row, s], grams[row, s]
+            for i in range(len(errors)):
+                barred = kept_ordinal[row, first + i] < baseline.barred
+                errors[i] = np.nan if barred else kept_values[row, first + i, s]
+            _extend(baseline, familiar[row, s], inputs[row], conditions, errors)
+            if not _prepare(block, baseline, fit, gram, sensors[s].angle, errors, work):
+                continue
+            fade = min(1.0, memory / (gram[0] + added[0]))
+            for pair in range(len(added)):
+                gram[pair] = fade * gram[pair] + added[pair]
+            for f in range(width):
+                penalties[row, s, f] *= fade
+            for i in range(len(errors)):
+                level = predict(fit, design[i], used, regime[i])
+                errors[i] = difference(errors[i], level, sensors[s].angle)
+                if np.isnan(errors[i]):
+                    add_row(gram, design[i], used, regime[i], -float(block.stride))
+            step(baseline, fit, penalties[row, s], gram, calmness[row, :, s],
+                 errors, design, regime, used, block.stride, matrix, change, pull, work)  # fmt: skip
+            # Errors measured on the rows that were fitted understate those to come.
+            young = gram[0] < 8 * width * block.stride
+            spent = freedom_used(matrix, penalties[row, s], work) if young else 0.0
+            share = min(spent * block.stride / gram[0], 0.8)
+            optimism = np.sqrt((1 + share) / (1 - share))
+            for i in range(len(errors)):
+                errors[i] = optimism * (errors[i] - predict(change, design[i], used, regime[i]))
+            for f in range(width):
+                fit[f] += change[f]
+            baseline.followed += mean_prediction(gram, change) if baseline.ready else 0.0
+            baseline.resolution = _resolution(instruments[row, s])
+            _learn_spreads(baseline, regime_history[row, :, s], calmness[row, :, s],
+                           errors, regime, strange, block.stride, lately)  # fmt: skip
             for k in range(inputs.shape[1]):
-                effect = _effect(gram[row], coefficients[row, s], k, inputs.shape[1])
-                effects[row, s, k] = effect + IGNORANCE * baselines[row, s].spread
+                for past in range(2):
+                    known = effect(gram, fit, k, inputs.shape[1], past)
+                    effects[row, s, k, past] = TRUSTED * known + IGNORANCE * baseline.spread
 
 
 @loop
-def _clear(matrix: Array) -> None:
-    for f in range(len(matrix)):
-        for g in range(len(matrix)):
-            matrix[f, g] = 0.0
+def _extend(baseline: Array, familiar: Array, inputs: Array, conditions: Array, values: Array) -> None:
+    """Note the range of the context in which this sensor has been learned."""
+    baseline.behind = False
+    for k in range(len(inputs)):
+        own, state = familiar[k], inputs[k]
+        if not baseline.spread:
+            own.low, own.high = np.inf, -np.inf
+        for i in range(len(values)):
+            if not np.isnan(values[i]):
+                own.low = min(own.low, conditions[i, CONDITIONS * k])
+                own.high = max(own.high, conditions[i, CONDITIONS * k])
+        baseline.behind |= max(own.low - state.low[0], state.high[0] - own.high) > state.spread / 4
+
+
+@loop
+def _prepare(
+    block: Array, baseline: Array, fit: Array, gram: Array, angle: bool, values: Array, work: Array
+) -> bool:
+    """Note how widely the sensor itself varies. Returns whether there is enough to learn from."""
+    new, count = not baseline.spread, 0
+    for i in range(len(values)):
+        if not np.isnan(values[i]):
+            work[count] = values[i]
+            count += 1
+    if count < (LEAST_ROWS if new else 1):
+        return False
+    if new:
+        baseline.since = block.start
+        _centre(fit, values, work, count, angle)
+    usual, squares = fit[0] if new else mean_prediction(gram, fit), 0.0
+    widest = np.inf if new else WIDEST * max(baseline.full_spread, baseline.spread)
+    for i in range(len(values)):
+        if not np.isnan(values[i]):
+            values[i] = usual + min(max(difference(values[i], usual, angle), -widest), widest)
+            squares += (values[i] - usual) ** 2
+    share = count * block.stride / (gram[0] + count * block.stride)
+    baseline.full_spread = np.sqrt((1 - share) * baseline.full_spread**2 + share * squares / count)
+    return True
+
+
+@loop
+def _centre(fit: Array, values: Array, present: Array, count: int, angle: bool) -> None:
+    """Start a fit at the middle of its first values, and blank the glitches among them."""
+    for f in range(len(fit)):
+        fit[f] = 0.0
+    if angle:
+        east = north = 0.0
+        for i in range(count):
+            east += np.sin(np.radians(present[i]))
+            north += np.cos(np.radians(present[i]))
+        fit[0] = np.degrees(np.arctan2(east, north))
+        return
+    fit[0] = quantile(present, count, 0.5)
+    trim = max(0.02, 1 / (count - 1))
+    low, high = quantile(present, count, trim), quantile(present, count, 1 - trim)
+    reach = WILD * (high - low)
+    for i in range(len(values)):
+        if not low - reach <= values[i] <= high + reach:
+            values[i] = np.nan
+
+
+@loop
+def _learn_spreads(
+    baseline: Array, history: Array, calmness: Array,
+    errors: Array, regime: Array, strange: Array, stride: int, memory: float,
+) -> None:  # fmt: skip
+    """The healthy spread of each regime, and of all together."""
+    for i in range(len(errors)):
+        if np.isnan(errors[i]):
+            continue
+        past = history[regime[i]]
+        reach = CLIP * baseline.spread / (calmness[regime[i]] or 1.0)
+        error = errors[i] if calmness[0] and strange[i] > 1 else min(abs(errors[i]), reach)
+        past.weight += stride
+        past.variance += (error**2 - past.variance) * stride / past.weight
+    floor = (baseline.resolution / 2) ** 2
+    weight = logs = pooled = 0.0
+    for r in range(REGIMES):
+        weight += history[r].weight
+        logs += history[r].weight * np.log(max(history[r].variance, floor))
+    wild = WILD**2 * np.exp(logs / weight)  # one wild regime must not set the tone for the rest
+    for r in range(REGIMES):
+        pooled += history[r].weight / weight * min(max(history[r].variance, floor), wild)
+    baseline.spread = np.sqrt(pooled)
+    for r in range(REGIMES):
+        own = history[r].variance
+        trust = history[r].weight / (history[r].weight + REGIME_PRIOR * stride)
+        variance = own if own > wild else trust * own + (1 - trust) * pooled
+        calmness[r] = np.sqrt(pooled / max(variance, floor))
+        history[r].weight *= min(1.0, memory / weight)
+
+
+@loop
+def _resolution(instrument: Array) -> float:
+    """The smallest step that the sensor can show; a guess while it has hardly moved."""
+    size = max(abs(instrument.low), abs(instrument.high)) if instrument.changes else 0.0
+    level = instrument.low if instrument.changes else instrument.last
+    guess = 1.0 if level == np.rint(level) else abs(level) / 50
+    step = instrument.step if instrument.changes > 4 else min(instrument.step or guess, guess)
+    return float(max(step, 1e-12 * size, 1e-15))
 
 
 @loop
 def _strangest(inputs: Array, conditions: Array) -> float:
     strangest = 0.0
     for k in range(len(inputs)):
-        strangest = max(strangest, strangeness(inputs[k], conditions, k))
+        now, past = strangeness(inputs[k], conditions, k)
+        strangest = max(strangest, now, past)
     return strangest
 
 
@@ -115,196 +228,3 @@ def recall(
                 residuals[run.start + i, s] = (
                     deviation * calmness[row, regime, s] if good else np.nan
                 )
-
-
-@loop
-def _add_row(gram: Array, features: Array, used: int, regime: int, weight: float) -> None:
-    """Add to the upper triangle. Of the regimes' features only one is not 0."""
-    for f in range(used):
-        scaled, target, rest = weight * features[f], gram[f, f:used], features[f:used]
-        for g in range(len(target)):
-            target[g] += scaled * rest[g]
-        if used > 1:
-            gram[f, used + regime] += scaled
-    if used > 1:
-        gram[used + regime, used + regime] += weight
-
-
-@loop
-def _learn(
-    block: Array, baseline: Array, fit: Array, angle: bool, gram: Array, added: Array,
-    errors: Array, design: Array, regime: Array, strange: Array, used: int, calmness: Array,
-    matrix: Array, change: Array, work: Array,
-) -> bool:  # fmt: skip
-    """Update one sensor's fit. `errors` comes as its values and leaves as their residuals."""
-    new, count = not baseline.spread, 0
-    for i in range(len(errors)):
-        if not np.isnan(errors[i]):
-            work[count] = errors[i]
-            count += 1
-    if count < (LEAST_ROWS if new else 1):
-        return False
-    if new:
-        baseline.since = block.start
-        _centre(fit, errors, work, count, angle)
-    weight, squares = float(count * block.stride), 0.0
-    usual = _mean_prediction(gram, fit) if baseline.weight else fit[0]
-    for i in range(len(errors)):
-        if not np.isnan(errors[i]):
-            squares += difference(errors[i], usual, angle) ** 2
-            errors[i] = difference(errors[i], predict(fit, design[i], used, regime[i]), angle)
-    share = weight / (baseline.weight + weight)
-    baseline.full_spread = np.sqrt((1 - share) * baseline.full_spread**2 + share * squares / count)
-    past = baseline.weight / block.weight if baseline.weight else 0.0
-    # A first fit starts as good as unpenalised, and learns from each pass how noisy the sensor is.
-    noise, clip = (baseline.full_spread / 100, 1e6) if new else (baseline.spread, CLIP)
-    for f in range(len(change)):
-        change[f] = 0.0
-    for _ in range(3 if new else 1):
-        for f in range(len(fit)):
-            for g in range(f, len(fit)):
-                matrix[f, g] = past * gram[f, g] + added[f, g]
-        for i in range(len(errors)):
-            known = predict(change, design[i], used, regime[i]) if new else 0.0
-            if np.isnan(errors[i]):
-                _add_row(matrix, design[i], used, regime[i], -block.stride)
-                work[i] = 0.0
-            else:
-                reach = clip * noise if new else clip * noise / calmness[regime[i]]
-                reach += 0.0 if new else CLIP * strange[i] * (baseline.full_spread + abs(errors[i]))
-                work[i] = block.stride * (known + min(max(errors[i] - known, -reach), reach))
-        ratio = block.stride * (noise / baseline.full_spread) ** 2 if baseline.full_spread else 1.0
-        _ridge(matrix, design, regime, work, used, max(ratio, 1e-9), change)
-        if new:
-            noise, clip = _rough_spread(errors, change, design, regime, used, work), CLIP
-    for f in range(len(fit)):
-        fit[f] += change[f]
-    for i in range(len(errors)):
-        errors[i] -= predict(change, design[i], used, regime[i])
-    if baseline.ready:
-        baseline.followed += _mean_prediction(gram, change)
-    if new:
-        baseline.spread = noise
-    baseline.weight += weight
-    return True
-
-
-@loop
-def _centre(fit: Array, values: Array, present: Array, count: int, angle: bool) -> None:
-    """Start a fit at the middle of its first values, and blank the glitches among them."""
-    for f in range(len(fit)):
-        fit[f] = 0.0
-    if angle:
-        east = north = 0.0
-        for i in range(count):
-            east += np.sin(np.radians(present[i]))
-            north += np.cos(np.radians(present[i]))
-        fit[0] = np.degrees(np.arctan2(east, north))
-        return
-    fit[0] = quantile(present, count, 0.5)
-    trim = max(0.02, 1 / (count - 1))
-    low, high = quantile(present, count, trim), quantile(present, count, 1 - trim)
-    reach = WILD * (high - low)
-    for i in range(len(values)):
-        if not low - reach <= values[i] <= high + reach:
-            values[i] = np.nan
-
-
-@loop
-def _ridge(
-    matrix: Array, design: Array, regime: Array, targets: Array, used: int, ratio: float,
-    solution: Array,
-) -> None:  # fmt: skip
-    """Solve with each feature held back by its prior, given the ratio of noise to signal."""
-    for f in range(len(solution)):
-        solution[f] = 0.0
-    for i in range(len(design)):
-        for f in range(used):
-            solution[f] += targets[i] * design[i, f]
-        if used > 1:
-            solution[used + regime[i]] += targets[i]
-    for f in range(1, len(solution)):
-        square = matrix[f, f] / matrix[0, 0]
-        variance = square - (matrix[0, f] / matrix[0, 0]) ** 2
-        prior = PRIOR_VALUE if (f - 1) % CONDITIONS == 0 else PRIOR_LAG
-        prior = PRIOR_SQUARE if f > used // 2 else prior
-        if f >= used:
-            matrix[f, f] += ratio / PRIOR_REGIME + 1e-9 * matrix[0, 0]
-        elif variance > 1e-9 * square:
-            matrix[f, f] += ratio * variance / prior + 1e-10 * matrix[f, f]
-        else:
-            matrix[f, f] = 1e200  # a feature that has never varied gets no weight
-    factorise(matrix)
-    solve(matrix, solution)
-
-
-@loop
-def _rough_spread(
-    errors: Array, change: Array, design: Array, regime: Array, used: int, work: Array
-) -> float:
-    count = 0
-    for i in range(len(errors)):
-        if not np.isnan(errors[i]):
-            work[count] = abs(errors[i] - predict(change, design[i], used, regime[i]))
-            count += 1
-    return quantile(work, count, 0.95) / 1.96  # high enough for a coarse sensor's rare steps
-
-
-@loop
-def _learn_spreads(
-    baseline: Array, history: Array, calmness: Array,
-    errors: Array, regime: Array, strange: Array, stride: int, memory: float,
-) -> None:  # fmt: skip
-    """The healthy spread of each regime, and of all together."""
-    for i in range(len(errors)):
-        if np.isnan(errors[i]):
-            continue
-        past = history[regime[i]]
-        reach = CLIP * baseline.spread / (calmness[regime[i]] or 1.0)
-        error = errors[i] if calmness[0] and strange[i] > 1 else min(abs(errors[i]), reach)
-        past.weight += stride
-        past.variance += (error**2 - past.variance) * stride / past.weight
-    floor = (baseline.resolution / 2) ** 2
-    weight = logs = 0.0
-    for r in range(REGIMES):
-        weight += history[r].weight
-        logs += history[r].weight * np.log(max(history[r].variance, floor))
-    # A geometric mean, so that one wild regime does not set the tone for the rest.
-    typical = np.exp(logs / weight)
-    baseline.spread = np.sqrt(typical)
-    for r in range(REGIMES):
-        trust = history[r].weight / (history[r].weight + REGIME_PRIOR * stride)
-        variance = trust * history[r].variance + (1 - trust) * max(typical, history[r].variance)
-        calmness[r] = np.sqrt(typical / max(variance, floor))
-        history[r].weight *= min(1.0, memory / weight)
-
-
-@loop
-def _resolution(instrument: Array) -> float:
-    """The smallest step that the sensor can show; a guess while it has hardly moved."""
-    size = max(abs(instrument.low), abs(instrument.high)) if instrument.changes else 0.0
-    level = instrument.low if instrument.changes else instrument.last
-    guess = 1.0 if level == np.rint(level) else abs(level) / 50
-    step = instrument.step if instrument.changes > 4 else min(instrument.step or guess, guess)
-    return float(max(step, 1e-12 * size, 1e-15))
-
-
-@loop
-def _mean_prediction(gram: Array, fit: Array) -> float:
-    total = 0.0
-    for f in range(len(fit)):
-        total += gram[0, f] * fit[f]
-    return float(total / gram[0, 0])
-
-
-@loop
-def _effect(gram: Array, fit: Array, k: int, inputs: int) -> float:
-    """The spread of all that input `k` adds to the prediction."""
-    mean = square = 0.0
-    for a in range(2 * CONDITIONS):
-        f = 1 + CONDITIONS * (k + inputs * (a // CONDITIONS)) + a % CONDITIONS
-        mean += gram[0, f] * fit[f] / gram[0, 0]
-        for b in range(2 * CONDITIONS):
-            g = 1 + CONDITIONS * (k + inputs * (b // CONDITIONS)) + b % CONDITIONS
-            square += gram[min(f, g), max(f, g)] * fit[f] * fit[g] / gram[0, 0]
-    return float(np.sqrt(max(square - mean**2, 0.0)))

@@ -19,7 +19,9 @@ SPANS = tuple(HOP * (2 / rate - 1) for rate in RATES)  # readings that each one 
 LEVEL, GAP, JITTER, GAP_JITTER = range(4)  # the series followed per sensor; see trends.py
 SERIES = 4
 TREND_DETECTORS = ("trend", "neighbours", "rattle")
+UNKNOWN = 2  # an upset that has taken the context somewhere new, which must be learned
 SUMMARY = 32  # averages that stand for a stretch of residuals before the drift test
+LEAST_PATIENCE = 8.0  # readings; two hops, so that no single one opens an incident
 SCORE_AT_LIMIT = 4.0  # every limit is set at a rarity of one in 10**4
 
 
@@ -37,12 +39,13 @@ class Fault(IntEnum):
     """Why a value was not used. From FROZEN on, the instrument is to blame."""
 
     NONE = 0
-    MISSING = 1
-    SUSPECT = 2
-    FROZEN = 3
-    OUT_OF_RANGE = 4
-    SENTINEL = 5
-    DROPPED_OUT = 6
+    SETTLING = 1  # sound, but still coming back from an upset
+    MISSING = 2
+    SUSPECT = 3
+    FROZEN = 4
+    OUT_OF_RANGE = 5
+    SENTINEL = 6
+    DROPPED_OUT = 7
 
 
 CLOCK = record(
@@ -53,6 +56,7 @@ CLOCK = record(
     age="i8",  # microseconds watched, immune to stray dates
     interval="f8",  # the usual time between readings
     late="i4",  # readings in a row that were older than `now`
+    idle="i4",  # readings in a row that only the context takes for a stop
     halted="?",  # a stop or gap has come since the last usable reading
 )
 BLOCK = record(
@@ -64,7 +68,7 @@ BLOCK = record(
     untaught="i4",  # and had learned this many before the latest lesson
     fresh="i4",  # the first row of this block
     regimes="i4",  # regimes founded
-    weight="f8",  # readings behind `gram`
+    weight="f8",  # readings behind the inputs' statistics
     related="f8",  # rows behind `covariance`
     upset="?",  # the context has jumped to somewhere unknown
 )
@@ -102,19 +106,21 @@ BASELINE = record(
     settling="f8",
     spread="f8",  # of a healthy residual; 0 until first fitted
     point_spread="f8",  # the same, widened by how little is known
-    weight="f8",  # readings behind the fit
     full_spread="f8",  # of the sensor itself
     resolution="f8",
+    correlated="f8",  # readings that count as one independent one
     since="i8",  # when the first fit's block began
     barred="i8",  # usable readings before this one must not teach
     followed="f8",  # how far the baseline has moved from its anchor
     announced="f8",
+    behind="?",  # it was barred while the context went somewhere new
     ready="?",
 )
 _BY_SCALE = ("f4", (SERIES, SCALES))
 HOPS = record(
     count="i4",
     skipped="?",  # the last reading was far out
+    stirring="?",  # some sensor has an alarm, or evidence towards one
 )
 PULSE = record(
     total="f4",
@@ -123,6 +129,8 @@ PULSE = record(
     centre="f4",  # the latest hop's level
     reach="f4",  # a reading farther than this from it is a spike
     present="i4",
+    fresh="?",  # `previous` is from the last reading
+    leap="f4",  # a change larger than this, from one reading to the next, is a spike
     astray="?",
     scores=("f4", len(TREND_DETECTORS)),
     evidence="f4",
@@ -130,7 +138,7 @@ PULSE = record(
 TREND = record(
     level=_BY_SCALE,
     per_limit=_BY_SCALE,
-    noise=_BY_SCALE,
+    per_reach=_BY_SCALE,  # an average this much nearer to 0 pulls the slower ones back
     squares=_BY_SCALE,  # summed over this block
     peak=_BY_SCALE,
     hops=("f4", SERIES),
@@ -140,6 +148,12 @@ TREND = record(
     sizes=("f4", 2),  # summed over this block
     least_jitter="f4",
     per_anchor="f4",
+    own="f4",  # how near each series is to its limit, as a share of it
+    gap="f4",
+    rattle="f4",
+    loose="f4",
+    tied="?",  # its neighbours are known
+    crest="f4",  # the recent peak, in limits
 )
 HISTORY = record(
     variance=_BY_SCALE,
@@ -157,13 +171,17 @@ ALARM = record(
     incident="i8",  # 1 + the serial of the reading that opened it; 0 for none
     opened="i8",
     onset="i8",
+    deviation="f8",  # its size when the alarm was raised
     told="i8",  # the serial of the incident's latest event
     quiet="i4",
+    strong="?",  # it has had flagged readings, so this sensor must not teach
     critical="?",
     pinned="?",  # confirmed, or past a fixed limit: never accepted without an operator
 )
 WATCH = record(
     pressure="f4",
+    early="f4",  # share of the threshold from which evidence that lasts counts
+    strain="f4",  # pressure from flagged readings alone
     heat="f4",  # pressure from critical scores alone
     patience="f4",  # the pressure that raises an alarm
     astray="i4",  # readings spent out in the harmless direction
@@ -176,6 +194,7 @@ WATCH = record(
 )
 STEP = record(
     reference=("f4", SUMMARY),
+    noise="f4",
     since_age="i8",
     since="i8",  # 0 while no step is being watched
 )
@@ -189,10 +208,12 @@ FLEET = {
     "centres": Table("f4", (REGIMES, "input")),
     "baselines": Table(BASELINE, ("sensor",)),
     "coefficients": Table("f8", ("sensor", "feature")),
-    "effects": Table("f4", ("sensor", "input")),
+    "penalties": Table("f8", ("sensor", "feature")),
+    "effects": Table("f4", ("sensor", "input", 2)),
+    "familiar": Table(record(low="f4", high="f4"), ("sensor", "input")),
     "calmness": Table("f4", (REGIMES, "sensor")),  # overall spread over that of the regime
     "regime_history": Table(record(weight="f4", variance="f4"), (REGIMES, "sensor")),
-    "gram": Table("f8", ("feature", "feature")),
+    "grams": Table("f8", ("sensor", "pair")),
     "covariance": Table("f4", ("sensor", "sensor")),
     "ties": Table("f4", ("sensor", "sensor")),
     "gap_spreads": Table("f4", ("sensor",)),
@@ -217,11 +238,12 @@ SHEET = {
     "time": Table("i8"),
     "serial": Table("i8"),
     "ordinal": Table("i8"),  # among usable readings
-    "upset": Table("?"),  # after a stop, a gap or a leap of the context
+    "upset": Table("u1"),  # 1 after a stop, a gap or a leap of the context; or UNKNOWN
+    "blind": Table("?"),  # the context has not been sent for too long to teach anything
     "values": Table("f8", ("channel",)),
     "faults": Table("u1", ("channel",)),
     "conditions": Table("f4", ("condition",)),
-    "doubts": Table("f4", ("input",)),  # how unknown each input is, in its spreads
+    "doubts": Table("f4", ("input", 2)),  # how unknown its value and its past are, in spreads
     "regime": Table("u1"),
     "expected": Table("f8", ("sensor",)),
     "margin": Table("f4", ("sensor",)),
@@ -241,6 +263,6 @@ SHEET = {
 LESSON = {
     "deviations": Table("f8", ("sensor",)),  # from expected, also where barred from teaching
     **{name: SHEET[name] for name in ("residuals", "filled", "standard", "evidence")},
-    **{name: SHEET[name] for name in ("outcome", "trend_scores")},
+    **{name: SHEET[name] for name in ("outcome", "faults", "trend_scores")},
 }
 """A row per reading in the memory of the turbines whose blocks have ended."""

@@ -4,119 +4,126 @@ import numpy as np
 
 from stream_monitor.compiled import Array, loop
 from stream_monitor.engine.arrays import stage
-from stream_monitor.engine.tables import GAP, HOP, JITTER, LEVEL, SCALES, SERIES, SPANS
-from stream_monitor.engine.trends import JITTER_MEMORY
+from stream_monitor.engine.averages import FIRST_SCALE, LAST_SCALE
+from stream_monitor.engine.baseline import BAND
+from stream_monitor.engine.tables import GAP, HOP, JITTER, LEAST_PATIENCE, LEVEL, SERIES, SPANS
 
-POINT_Z = 3.9
-TREND_Z = 4.5
-LEAST_FREEDOM = 4.0
-PEAK = 1.2
-LEAST_SHIFT = 0.6
-LEAST_JITTER = 0.5
-ANCHOR = 3.0
-SEEN = 3.0
-PATIENCE = 1.0
-MEMORY = 16384.0
-
-
-@loop
-def student(z: float, freedom: float) -> float:
-    """The quantile of Student's t that is as rare as `z` (Wallace's approximation)."""
-    freedom = max(freedom, LEAST_FREEDOM)
-    return float(np.sqrt(freedom * np.expm1(z * z / (freedom - 0.5))))
+POINT_Z = 3.9  # one reading in 10**4
+TREND_Z = 5.5  # for one hop; many series of many sensors are tried on every one
+SKEW = 1.3  # jitter's upper tail is this much longer than a Gaussian's
+PEAK = 1.1  # limits stay this far outside anything seen in health
+WIDEST = 8.0  # the most that knowing little can widen a limit
+LEAST_FREEDOM = 2.0
+RANDOM_WALK = 20.0  # independent samples that a random walk may seem to show, and does not have
+SEEN = 2.0  # spans of history before a scale is used...
+SEEN_WELL = 3.0  # ...and before it is taken to show how long the residual's memory is
+LEAST_SHIFT = 1.15  # spreads, after 1,000 readings: every real sensor drifts more than it has shown
+LEAST_JITTER = 0.8  # extra jitter, as a share of the usual
+LEAST_STEPS = 1.25  # of the instrument's resolution
+MISFIT = 0.6  # share of a thermal lag's effect that a regression may get wrong for days...
+MOST_MISFIT = 4.3  # ...up to this many spreads
+EARLY = 0.8  # share of a statistical limit from which evidence that lasts opens an incident
+ANCHOR = 2.5  # spreads of a single reading that a sensor may move in all, followed or not
+REFUTE = 3.0  # spreads of a faster average by which it must contradict a slower one
+LEAP = 12.0  # times the usual change from one reading to the next
+PATIENCE_SHARE = 200  # the on-delay is the residual's memory, up to this share of a warm-up
 
 
 @stage
 @loop
 def renew(
-    runs: Array, settings: Array, blocks: Array, baselines: Array, gap_spreads: Array,
-    pulses: Array, trends: Array, histories: Array, watches: Array,
+    runs: Array, baselines: Array, settings: Array, blocks: Array, effects: Array,
+    gap_spreads: Array, pulses: Array, trends: Array, histories: Array, watches: Array,
 ) -> None:  # fmt: skip
-    warmup = settings[0].warmup
     for run in runs:
-        row, block = run.row, blocks[run.row]
+        row, block, warmup = run.row, blocks[run.row], settings[0].warmup
         for s in range(baselines.shape[1]):
             baseline, trend, history = baselines[row, s], trends[row, s], histories[row, s]
             if not baseline.spread:
                 continue
-            if history.waiting_from >= baseline.barred:
-                _commit(trend, history, max(MEMORY, 8 * warmup))
-            _queue(trend, history, block.start)
-            if not baseline.ready:
-                _commit(trend, history, np.inf)
-                _queue(trend, history, block.stop)
-            lasting = 0.0
-            for series in range(SERIES):
-                least = LEAST_JITTER
-                if series < JITTER:
-                    spread = gap_spreads[row, s] if series == GAP else baseline.spread
-                    least = max(LEAST_SHIFT * spread, 0.2 * baseline.spread)
-                    if baseline.spread < 0.55 * baseline.resolution:
-                        least = max(least, 1.25 * baseline.resolution)
-                white = baseline.spread**2 if series == LEVEL and not baseline.ready else 0.0
-                long_run = _set_limits(trend, history, series, least, white)
-                lasting = long_run if series == LEVEL else lasting
-            correlated = max(lasting / baseline.spread**2, 1.0)
             readings = max(HOP * history.hops[LEVEL], 1.0)
-            baseline.point_spread = (
-                baseline.spread * student(POINT_Z, readings / correlated) / POINT_Z
-            )
-            pulses[row, s].reach = 4 * baseline.spread
-            trend.least_jitter = baseline.resolution
-            watches[row, s].patience = max(min(PATIENCE * correlated, warmup / 50), 6)
+            correlated = _correlated(history, LEVEL, baseline.spread**2)
+            known = min(readings / correlated, readings * _roughness(baseline, trend) - RANDOM_WALK)
+            floor = _floor(baseline, effects[row, s], readings, correlated)
+            for series in range(SERIES):
+                spread = gap_spreads[row, s] if series == GAP else baseline.spread
+                early = _set_limits(baseline, trend, history, series, spread, floor, known / readings)
+                if series == LEVEL:
+                    watches[row, s].early = early**2
+            # No single reading may be held to less than an average of four.
+            burst = 1 / trend.per_limit[LEVEL, 0] if trend.per_limit[LEVEL, 0] else 0.0
+            baseline.point_spread = max(baseline.spread * student(POINT_Z, known), burst) / POINT_Z
+            baseline.correlated = min(correlated, block.stop / 30)
             baseline.ready |= block.stop - baseline.since >= warmup
             if baseline.ready:
                 trend.per_anchor = max(trend.per_anchor, 1 / (ANCHOR * baseline.point_spread))
+            trend.least_jitter, trend.tied = baseline.resolution, baselines.shape[1] > 1
+            pulses[row, s].reach = BAND * baseline.spread
+            pulses[row, s].leap = LEAP * max(trend.usual[0], baseline.resolution)
+            watches[row, s].patience = max(min(correlated, warmup / PATIENCE_SHARE), LEAST_PATIENCE)
 
 
 @loop
-def _queue(trend: Array, history: Array, start: int) -> None:
-    """Set this block's sums aside, to wait one block more."""
-    history.waiting_from = start
-    for series in range(SERIES):
-        history.waiting_hops[series], trend.hops[series] = trend.hops[series], 0
-        for k in range(SCALES):
-            history.waiting_squares[series, k] = trend.squares[series, k]
-            history.waiting_peak[series, k] = trend.peak[series, k]
-            trend.squares[series, k] = trend.peak[series, k] = 0
-    for k in range(SERIES - JITTER):
-        history.waiting_sizes[k], trend.sizes[k] = trend.sizes[k], 0
+def student(z: float, freedom: float) -> float:
+    """The quantile of Student's t that is as rare as `z`, by Wallace's approximation."""
+    freedom = max(freedom, LEAST_FREEDOM)
+    return float(min(np.sqrt(freedom * np.expm1(z * z / (freedom - 0.5))), WIDEST * z))
 
 
 @loop
-def _commit(trend: Array, history: Array, memory: float) -> None:
-    for series in range(SERIES):
-        hops = history.waiting_hops[series]
-        if not hops:
+def _correlated(history: Array, series: int, single: float) -> float:
+    """How many readings of a series count as one independent one, given a single one's variance."""
+    variance, first, longest = history.variance[series], FIRST_SCALE[series], 1.0
+    whole = max(single or SPANS[first] * variance[first], variance[0])
+    for k in range(first, LAST_SCALE[series] + 1):
+        if whole and HOP * history.hops[series] >= SEEN_WELL * SPANS[k]:
+            # Variance that has not averaged away by this scale lasts well beyond it.
+            left = variance[k] / whole
+            longest = max(longest, left * SPANS[k] / (1 - min(left, 0.9)) ** 0.75)
+    return longest
+
+
+@loop
+def _roughness(baseline: Array, trend: Array) -> float:
+    """Independent samples per reading, judged by the correlation of one reading with the next."""
+    half_unlike = np.pi / 8 * (max(trend.usual[0], baseline.resolution) / baseline.spread) ** 2
+    return float(half_unlike / max(1 - half_unlike, 0.5))
+
+
+@loop
+def _floor(baseline: Array, effects: Array, readings: float, correlated: float) -> float:
+    """The smallest lasting shift that is believed, however calm the history has been."""
+    # Unseen drift shrinks slowly with a longer history, and grows slowly with a longer memory.
+    drift = LEAST_SHIFT * max((1000 / readings) ** 0.15, 0.8) * correlated**0.1
+    lagging = 0.0
+    for k in range(len(effects)):
+        lagging += effects[k, 1] ** 2
+    misfit = min(MISFIT * np.sqrt(lagging), MOST_MISFIT * baseline.spread)
+    return float(max(drift * baseline.spread, misfit))
+
+
+@loop
+def _set_limits(
+    baseline: Array, trend: Array, history: Array, series: int,
+    spread: float, floor: float, known_share: float,
+) -> float:  # fmt: skip
+    """Set one series' limits. Returns the share of the slowest from which evidence is early."""
+    seen, shift, early = HOP * history.hops[series], series < JITTER, 1.0
+    single = spread**2 if shift else 0.0
+    freedom, least = seen / _correlated(history, series, single), LEAST_JITTER
+    if shift:  # the neighbours explain away part of a misfit too
+        least = floor * np.sqrt(min(spread / baseline.spread, 1.0))
+        least = max(least, LEAST_STEPS * baseline.resolution)
+        freedom = min(freedom, known_share * seen)
+    for k in range(FIRST_SCALE[series], LAST_SCALE[series] + 1):
+        if seen < max(SEEN * SPANS[k], 4 * HOP):
+            trend.per_limit[series, k] = trend.per_reach[series, k] = 0
             continue
-        history.hops[series] = min(history.hops[series] + hops, memory / HOP)
-        share = hops / history.hops[series]
-        for k in range(SCALES):
-            variance = history.waiting_squares[series, k] / hops
-            history.variance[series, k] += share * (variance - history.variance[series, k])
-            faded = history.peak[series, k] * (1 - hops * HOP / memory / 2)
-            history.peak[series, k] = max(faded, history.waiting_peak[series, k])
-        if series >= JITTER:
-            k = series - JITTER
-            trend.usual_hops[k] = min(trend.usual_hops[k] + hops, JITTER_MEMORY)
-            trend.usual[k] += (history.waiting_sizes[k] - hops * trend.usual[k]) / trend.usual_hops[
-                k
-            ]
-
-
-@loop
-def _set_limits(trend: Array, history: Array, series: int, least: float, white: float) -> float:
-    """Set one series' limits, and return its long-run variance."""
-    readings, long_run = HOP * history.hops[series], white
-    for k in range(SCALES):
-        if readings >= SEEN * SPANS[k]:
-            long_run = max(long_run, history.variance[series, k] * SPANS[k])
-    for k in range(SCALES):
-        variance = max(history.variance[series, k], white / SPANS[k])
-        freedom = readings * variance / long_run if long_run else np.inf
-        limit = student(TREND_Z, freedom) * np.sqrt(variance)
+        noise = np.sqrt(max(history.variance[series, k], single / SPANS[k]))
+        z = np.sqrt(TREND_Z**2 - 2 * np.log(SPANS[k] / HOP))  # a slower average has fewer tries
+        limit = student(z, freedom) * noise * (1.0 if shift else SKEW)
         limit = max(limit, least, PEAK * history.peak[series, k])
-        known = readings >= SEEN * SPANS[k] and readings >= 20
-        trend.per_limit[series, k] = 1 / limit if known else 0.0
-        trend.noise[series, k] = np.sqrt(variance) if known else 0.0
-    return float(long_run)
+        trend.per_limit[series, k] = 1 / limit
+        trend.per_reach[series, k] = 1 / (REFUTE * noise) if noise else 0.0
+        early = max(least / limit, EARLY)
+    return early

@@ -1,14 +1,10 @@
-"""Evidence that builds up over time: moving averages of four series per sensor, at five scales.
-
-LEVEL is the residual itself, which shows steps and wear. GAP is what the neighbours do not
-explain of it, which shows smaller ones. JITTER is the size of its changes, which shows rattle, and
-GAP_JITTER that of the gap's, which shows a sensor parting company with its neighbours.
-"""
+"""Evidence that builds up over time, and which sensor it points at."""
 
 import numpy as np
 
-from stream_monitor.compiled import Array, loop
+from stream_monitor.compiled import Array, inlined, loop
 from stream_monitor.engine.arrays import stage
+from stream_monitor.engine.averages import ONE, ZERO, advance, advance_jitter, clear, telling_scale
 from stream_monitor.engine.neighbours import infer, told_by_others
 from stream_monitor.engine.tables import (
     GAP,
@@ -16,27 +12,28 @@ from stream_monitor.engine.tables import (
     HOP,
     JITTER,
     LEVEL,
-    RATES,
     SCALES,
     SCORE_AT_LIMIT,
+    Fault,
     Outcome,
 )
 
-TREND, NEIGHBOURS, RATTLE = range(3)
-REFUTE = 3.0  # a faster average this many of its spreads nearer to 0 pulls a slower one back
-STRONGEST = 8.0  # limits; a hop farther out counts as this far, so that averages can come back
-RETURNED = 0.7  # share of its limit under which a sensor that strayed is back
-JITTER_HOPS = 32  # the usual jitter is learned at once from this many hops...
-JITTER_MEMORY = 2048  # ...and from then on over this many
+TREND, NEIGHBOURS, RATTLE = range(3)  # as in TREND_DETECTORS
+RETURNED = np.float32(0.7)  # share of its limit under which a sensor that strayed is back
 AGREEMENT = 0.5  # share of a gap that the sensor's own level must show, for it to be the cause
+TIED = 0.1  # share of each other's variance from which two sensors' jitters go together
+AFTERMATH = np.float32(0.25)  # share of a passed excursion that may linger, as heat does...
+CREST_FADING = np.float32(1 - 1 / 64)  # ...for some hundreds of readings
+ANCHOR_SCALE = SCALES - 2
 
 
 @stage
 @loop
 def follow(
-    runs: Array, sensors: Array, watched: Array, unknown: Array, means: Array, others: Array,
+    runs: Array, sensors: Array, watched: Array, unknown: Array, others: Array,
     ties: Array, baselines: Array, hops: Array, pulses: Array, trends: Array,
-    outcome: Array, residuals: Array, filled: Array, evidence: Array, trend_scores: Array,
+    outcome: Array, faults: Array, residuals: Array, filled: Array,
+    evidence: Array, trend_scores: Array,
 ) -> None:  # fmt: skip
     for run in runs:
         row, hop = run.row, hops[run.row]
@@ -45,141 +42,129 @@ def follow(
                 continue
             spike = False
             for s in range(len(sensors)):
-                spike |= abs(residuals[i, s] - pulses[row, s].centre) > pulses[row, s].reach > 0
+                pulse, residual = pulses[row, s], residuals[i, s]
+                far = abs(residual - pulse.centre) > pulse.reach
+                spike |= (far | (abs(residual - pulse.previous) > pulse.leap)) & (pulse.reach > 0)
+            leaper, leap = -1, ZERO
+            if spike and watched[RATTLE]:
+                leaper, leap = _leap(sensors, baselines[row], pulses[row], residuals[i])
             # A lone spike is left out, so that the readings after it stay clean.
-            if not spike or hop.skipped:
+            if hop.skipped or not spike:
                 for s in range(len(sensors)):
-                    pulse = pulses[row, s]
-                    pulse.total += filled[i, s]
-                    if not np.isnan(residuals[i, s]):
-                        pulse.jitter += abs(filled[i, s] - pulse.previous)
-                        pulse.previous = filled[i, s]
-                        pulse.present += 1
+                    if faults[i, s] == Fault.FROZEN:  # its first values passed for real ones
+                        clear(trends[row, s], pulses[row, s])
+                    _take(pulses[row, s], residuals[i, s], filled[i, s])
                 hop.count += 1
             hop.skipped = spike
             if hop.count == HOP:
                 hop.count = 0
-                _hop(sensors, watched, ties[row], baselines[row], pulses[row], trends[row],
-                     unknown, means, others)  # fmt: skip
-            trend = neighbours = rattle = np.float32(0)
+                _hop(sensors, ties[row], baselines[row], pulses[row], trends[row], unknown, others)
+                _attribute(sensors, watched, ties[row], baselines[row], pulses[row], trends[row])
+            trend, neighbours, rattle = ZERO, ZERO, leap
             for s in range(len(sensors)):
-                pulse, evidence[i, s] = pulses[row, s], 0
-                if not np.isnan(residuals[i, s]):
-                    evidence[i, s] = pulse.evidence
-                    trend, rattle = (
-                        max(trend, pulse.scores[TREND]),
-                        max(rattle, pulse.scores[RATTLE]),
-                    )
-                    neighbours = max(neighbours, pulse.scores[NEIGHBOURS])
-            trend_scores[i, TREND], trend_scores[i, RATTLE] = trend, rattle
-            trend_scores[i, NEIGHBOURS] = neighbours
+                pulse, sound = pulses[row, s], np.float32(faults[i, s] <= Fault.SETTLING)
+                evidence[i, s] = sound * pulse.evidence
+                trend = max(trend, sound * pulse.scores[TREND])
+                neighbours = max(neighbours, sound * pulse.scores[NEIGHBOURS])
+                rattle = max(rattle, sound * pulse.scores[RATTLE])
+            trend_scores[i, TREND], trend_scores[i, NEIGHBOURS] = trend, neighbours
+            trend_scores[i, RATTLE] = rattle
+            if leaper >= 0:
+                evidence[i, leaper] = max(evidence[i, leaper], leap)
+
+
+@inlined
+def _take(pulse: Array, residual: np.float32, filled: np.float32) -> None:
+    pulse.total += filled
+    pulse.fresh = not np.isnan(residual)
+    if pulse.fresh:
+        pulse.jitter += abs(residual - pulse.previous)
+        pulse.previous = residual
+        pulse.present += 1
 
 
 @loop
-def _hop(
-    sensors: Array, watched: Array, ties: Array, baselines: Array, pulses: Array, trends: Array,
-    unknown: Array, means: Array, others: Array,
-) -> None:  # fmt: skip
-    any_astray = False
+def _leap(sensors: Array, baselines: Array, pulses: Array, residuals: Array) -> tuple[int, np.float32]:
+    """A smooth sensor that leaps is plain to see, however widely it may wander."""
+    leaper, largest = -1, ONE
     for s in range(len(sensors)):
-        means[s] = others[s] = pulses[s].centre = pulses[s].total * np.float32(1 / HOP)
-        unknown[s] = pulses[s].astray or not pulses[s].present
-        any_astray |= unknown[s]
-    if any_astray:  # so that a fault does not smear onto its neighbours
+        change, pulse = residuals[s] - pulses[s].previous, pulses[s]
+        far = abs(residuals[s] - pulse.centre) > pulse.reach and change * residuals[s] > 0
+        counts = far and pulse.fresh and baselines[s].ready and change * sensors[s].harm >= 0
+        if counts and abs(change) > largest * pulse.leap:
+            leaper, largest = s, abs(change) / pulse.leap
+    return leaper, _score(largest) if leaper >= 0 else ZERO
+
+
+@inlined
+def _hop(
+    sensors: Array, ties: Array, baselines: Array, pulses: Array, trends: Array,
+    unknown: Array, others: Array,
+) -> None:  # fmt: skip
+    """Move every average on, and note how near each series is to its limit."""
+    any_unknown = False
+    for s in range(len(sensors)):
+        others[s] = pulses[s].centre = pulses[s].total * np.float32(1 / HOP)
+        unknown[s] = pulses[s].astray | (pulses[s].present == 0)
+        any_unknown |= unknown[s]
+    if any_unknown:  # so that a fault does not smear onto its neighbours
         infer(ties, others, unknown)
-    culprit, widest, loosest, looseness = -1, 0.0, -1, 0.0
+    for s in range(len(sensors)):
+        pulse, trend, harm, present = pulses[s], trends[s], sensors[s].harm, pulses[s].present
+        if present:
+            own = advance(trend, LEVEL, pulse.centre, harm)
+            # Small moves of the baseline must not add up unseen.
+            moved = trend.level[LEVEL, ANCHOR_SCALE] + np.float32(baselines[s].followed)
+            moved *= trend.per_anchor
+            own = moved if abs(moved) > abs(own) and moved * harm >= 0 else own
+            trend.crest = max(abs(own), trend.crest * CREST_FADING)
+            damping = ONE / max(ONE, AFTERMATH * trend.crest)
+            trend.own = own * damping
+            trend.rattle = advance_jitter(trend, JITTER, pulse.jitter / np.float32(present))
+            if trend.tied:
+                gap = pulse.centre - told_by_others(ties, others, s)
+                trend.gap = damping * advance(trend, GAP, gap, harm)
+                trend.loose = advance_jitter(trend, GAP_JITTER, abs(gap - trend.previous_gap))
+                trend.previous_gap = gap
+                if abs(trend.gap) > RETURNED and not _agrees(trend):
+                    trend.gap = np.copysign(RETURNED * RETURNED, trend.gap)
+        pulse.total = pulse.jitter = pulse.present = 0
+
+
+@loop
+def _agrees(trend: Array) -> bool:
+    k = telling_scale(trend, GAP)
+    return bool(trend.level[LEVEL, k] / trend.level[GAP, k] >= AGREEMENT)
+
+
+@inlined
+def _attribute(
+    sensors: Array, watched: Array, ties: Array, baselines: Array, pulses: Array, trends: Array,
+) -> None:  # fmt: skip
+    """Score each sensor. A faulty one opens a gap beside each neighbour, but its own is widest."""
+    widest = loosest = ZERO
+    for s in range(len(sensors)):
+        if not pulses[s].astray:
+            widest, loosest = max(widest, abs(trends[s].gap)), max(loosest, trends[s].loose)
     for s in range(len(sensors)):
         pulse, trend, harm = pulses[s], trends[s], sensors[s].harm
-        if pulse.present:
-            _advance(trend, LEVEL, means[s])
-            _advance_jitter(trend, JITTER, pulse.jitter / pulse.present)
-            if ties[s, s - 1] or ties[s, (s + 1) % len(sensors)]:
-                gap = np.float32(means[s] - told_by_others(ties, others, s))
-                _advance(trend, GAP, gap)
-                _advance_jitter(trend, GAP_JITTER, abs(gap - trend.previous_gap))
-                trend.previous_gap = gap
-        pulse.total = pulse.jitter = pulse.present = 0
-        own, scale = _farthest(trend, LEVEL, harm)
-        moved = (trend.level[LEVEL, SCALES - 2] + baselines[s].followed) * trend.per_anchor
-        if abs(moved) > abs(own) and moved * harm >= 0:
-            own = moved
-        gap, scale = _farthest(trend, GAP, harm)
-        if trend.level[LEVEL, scale] * gap < AGREEMENT * trend.level[GAP, scale] * gap:
-            gap = 0.0
-        loose = max(_farthest(trend, GAP_JITTER, 1.0)[0], 0.0)
-        pulse.scores[TREND], pulse.scores[NEIGHBOURS] = own, gap
-        pulse.scores[RATTLE], means[s] = max(_farthest(trend, JITTER, 1.0)[0], 0.0), loose
-        if not pulse.astray and abs(gap) > widest:
-            culprit, widest = s, abs(gap)
-        if loose > looseness:
-            loosest, looseness = s, loose
-    for s in range(len(sensors)):
-        pulse, harm = pulses[s], sensors[s].harm
-        own, gap = pulse.scores[TREND], pulse.scores[NEIGHBOURS]
-        if s != culprit and not pulse.astray:  # one faulty sensor opens a gap beside each neighbour
-            gap = min(max(gap, -RETURNED), RETURNED)
-        farthest = max(abs(own), abs(gap))
-        if farthest >= 1 and not pulse.astray:
+        own, gap, loose = trend.own, trend.gap, trend.loose
+        if not pulse.astray:
+            gap = gap if abs(gap) >= widest else min(max(gap, -RETURNED), RETURNED)
+            loose = loose if loose >= loosest else min(loose, RETURNED)
+        farthest = max(abs(own), abs(gap), loose)
+        if farthest >= ONE and not pulse.astray:
             _forget_gaps(trends, pulses, ties, s)
-        pulse.astray = farthest >= (RETURNED if pulse.astray else 1)
+        pulse.astray = farthest >= (RETURNED if pulse.astray else ONE)
         own, gap = (own * harm, gap * harm) if harm else (abs(own), abs(gap))
-        if s == loosest and means[s] > abs(gap):
-            gap = means[s]
-        pulse.scores[TREND], pulse.scores[NEIGHBOURS] = _score(own), _score(gap)
-        pulse.scores[RATTLE] = _score(pulse.scores[RATTLE])
-        harmful = harmless = np.float32(0)
-        for view in range(len(watched)):
-            score = pulse.scores[view] * watched[view] * baselines[s].ready
-            harmful, harmless = max(harmful, score), min(harmless, score)
-            pulse.scores[view] = max(score, 0)
-        pulse.evidence = harmful if harmful >= min(-harmless, SCORE_AT_LIMIT) else harmless
-
-
-@loop
-def _advance(trend: Array, series: int, value: float) -> None:
-    """Take a hop into each average. A slow one lets go once a faster one says that it is over."""
-    value = np.float32(value)
-    if abs(value) * trend.per_limit[series, 0] > STRONGEST:
-        value = np.float32(np.sign(value) * STRONGEST / trend.per_limit[series, 0])
-    low, high = np.float32(-np.inf), np.float32(np.inf)
-    for k in range(SCALES):
-        level = trend.level[series, k]
-        level += np.float32(RATES[k]) * (value - level)
-        level = min(max(level, min(low, np.float32(0))), max(high, np.float32(0)))
-        reach = (
-            np.float32(REFUTE) * trend.noise[series, k]
-            if trend.noise[series, k]
-            else np.float32(np.inf)
-        )
-        low, high = max(low, level - reach), min(high, level + reach)
-        trend.level[series, k] = level
-        trend.squares[series, k] += level * level
-        trend.peak[series, k] = max(trend.peak[series, k], abs(level))
-    trend.hops[series] += 1
-
-
-@loop
-def _advance_jitter(trend: Array, series: int, size: float) -> None:
-    """Follow a size as its excess over the usual one."""
-    k = series - JITTER
-    usual = trend.usual[k]
-    if trend.usual_hops[k] < JITTER_HOPS:
-        trend.usual_hops[k] += 1
-        trend.usual[k] += (size - usual) / trend.usual_hops[k]
-    else:
-        trend.sizes[k] += size
-        _advance(trend, series, size / max(usual, trend.least_jitter) - 1)
-
-
-@loop
-def _farthest(trend: Array, series: int, harm: float) -> tuple[float, int]:
-    """The largest share of a limit at any scale, with its sign, and that scale."""
-    farthest, scale = np.float32(0), 0
-    for k in range(SCALES):
-        share = trend.level[series, k] * trend.per_limit[series, k]
-        if abs(share) > abs(farthest):
-            farthest, scale = share, k
-    return float(farthest), scale
+        ready = np.float32(baselines[s].ready)
+        own = _score(own) * ready * np.float32(watched[TREND])
+        gap = _score(loose if loose > abs(gap) else gap) * ready * np.float32(watched[NEIGHBOURS])
+        rattle = _score(trend.rattle) * ready * np.float32(watched[RATTLE])
+        pulse.scores[TREND], pulse.scores[NEIGHBOURS], pulse.scores[RATTLE] = own, gap, rattle
+        harmful, harmless = max(own, gap, rattle), min(own, gap)
+        stronger = harmful >= min(-harmless, np.float32(SCORE_AT_LIMIT))
+        pulse.evidence = harmful if stronger else harmless
 
 
 @loop
@@ -189,11 +174,14 @@ def _forget_gaps(trends: Array, pulses: Array, ties: Array, culprit: int) -> Non
         if s != culprit and not pulses[s].astray:
             for k in range(SCALES):
                 trends[s].level[GAP, k] += ties[s, culprit] * trends[culprit].level[GAP, k]
+                if ties[s, culprit] * ties[culprit, s] > TIED:
+                    trends[s].level[GAP_JITTER, k] = 0
 
 
-@loop
-def _score(share: float) -> float:
+@inlined
+def _score(share: np.float32) -> np.float32:
     """A share of a limit as a rarity: Gaussian inside it, and a power law's tail beyond."""
     size = abs(share)
-    rarity = size * size if size <= 1 else 1 + 2 * np.log(size)
-    return float(np.copysign(SCORE_AT_LIMIT * rarity, share))
+    rarity = size * size if size <= ONE else ONE + np.log(size * size)
+    score: np.float32 = np.copysign(np.float32(SCORE_AT_LIMIT) * rarity, share)
+    return score

@@ -10,7 +10,7 @@ from stream_monitor.engine.drift import Move, Reason
 from stream_monitor.engine.narrator import Narrator, id_of
 from stream_monitor.events import Feedback, IncidentEvent
 from stream_monitor.events.messages import Kind, Verdict
-from stream_monitor.events.times import to_microseconds
+
 
 PASSING = 2.0  # times the deviation of a false alarm that is let pass from then on
 KINDS: dict[Kind, str] = {"machine": "alarms", "sensor": "fault_alarms"}
@@ -19,7 +19,7 @@ ENDING: tuple[Verdict, ...] = ("false-alarm", "new-normal")
 
 def apply(arrays: Arrays, narrator: Narrator, row: int, feedback: Feedback) -> list[IncidentEvent]:
     """The verdict's own event, then any re-baselines and the incident's end."""
-    time = to_microseconds(feedback.timestamp)
+    time = int(arrays["clocks"][row]["now"])  # in a replay the wall clock is years away
     for kind, table in KINDS.items():
         alarms = arrays[table][row]
         members = [
@@ -47,6 +47,7 @@ def _on_machine(arrays: Arrays, row: int, members: list[int], verdict: Verdict) 
     """Apply a verdict to the sensors of an open machine incident."""
     if verdict == "confirm":
         arrays["alarms"]["pinned"][row, members] = True
+        arrays["baselines"]["barred"][row, members] = arrays["clocks"][row]["usable"]
     if verdict not in ENDING:
         return
     onset = int(arrays["alarms"][row, members[0]]["onset"])

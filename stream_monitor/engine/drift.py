@@ -1,7 +1,8 @@
 """The drift monitor: decides, at block ends, which moves of a level become the new normal.
 
 Small drift is followed by the regression and only announced here. A step is accepted once River's
-test finds it settled: soon if it is harmless, after `accept_after` if not, and never while it grows.
+test finds it settled: soon if it is harmless, and after `accept_after` if not. A deviation that
+comes and goes waits twice as long. Nothing is accepted while it grows.
 """
 
 from collections.abc import Iterator
@@ -19,8 +20,10 @@ from stream_monitor.engine.tables import SUMMARY
 from stream_monitor.events.times import MICROSECOND
 
 HARMLESS_SHARE = 2  # a harmless step must last this share of a warm-up, so a cool spell is not one
-GROWTH = 0.6  # of the tolerance; growth is looked for more keenly than any other change
-NOISIER = 1.2  # the same for a rattle
+PARTS = 8  # of a block, each one point for the line through a deviation
+MAYBE, SURELY = 1.5, 4.0  # standard errors of growth that put acceptance off, and restart the wait
+LEAST_GROWTH = 0.1  # spreads in a whole wait; slower drift would be followed anyway
+NOISIER = 1.2  # times the noise at the start of the wait, from which a rattle is growing
 FALSE_CHANGE = 0.002  # River's default confidence for ADWIN
 
 
@@ -28,6 +31,7 @@ class Reason(Enum):
     DRIFT = "slow drift was followed"
     HARMLESS = "it settled after a step in the harmless direction"
     STABLE = "the step has stayed level for {accept_after}"
+    RECURRING = "it has come and gone, without growing, for twice {accept_after}"
     OPERATOR = "an operator accepted it"
 
 
@@ -77,37 +81,68 @@ def _review_step(
         step["since"] *= lasted > block["stop"] - block["start"]
         return
     earlier, later = np.array_split(deviations, 2)
-    noise = rebaseline.extra_noise(arrays, row, s)
+    noise, spread = rebaseline.extra_noise(arrays, row, s), arrays["baselines"][row, s]["spread"]
+    span = int(len(deviations) * block["stride"] * clock["interval"])
     if not step["since"]:
-        _watch(step, clock, earlier, noise, len(deviations) * block["stride"])
+        _watch(step, clock, earlier, span)
+        _begin_line(step, clock, noise, span)
+    growth = _growth(step, clock, deviations / spread, span)
     tolerance = rebaseline.tolerance(arrays, row, s) * noise
-    before, now = step["reference"] / tolerance, _summary(later) / tolerance
-    growing = abs(now.mean()) - abs(before.mean()) > GROWTH or noise > NOISIER * step["noise"]
-    if growing or has_changed(detection.drift, before, now):
-        _watch(step, clock, later, noise, len(later) * block["stride"])
+    if growth > SURELY or noise > NOISIER * step["noise"]:
+        _watch(step, clock, later, span // 2)
+        _begin_line(step, clock, noise, 0)
         return
-    level_for = clock["age"] - step["since_age"]
-    if alarm["incident"]:
-        due = level_for >= detection.accept_after // MICROSECOND and not alarm["pinned"]
-    else:
-        due = level_for >= detection.warmup / HARMLESS_SHARE * clock["interval"]
-    if due:
-        size = float(np.mean(later))
-        reason, ended = (
-            (Reason.STABLE, alarm.copy()) if alarm["incident"] else (Reason.HARMLESS, None)
-        )
+    if has_changed(detection.drift, step["reference"] / tolerance, _summary(later) / tolerance):
+        _watch(step, clock, later, span // 2)
+    reason = _due(detection, step, clock, alarm) if growth < MAYBE else None
+    if reason:
+        size, ended = float(np.mean(later)), alarm.copy() if alarm["incident"] else None
         since = int(step["since"])
-        rebaseline.widen(arrays, row, s, noise)
-        rebaseline.shift(arrays, row, s, size)
+        if reason is Reason.RECURRING:
+            count, _, total = step["line"][0]
+            size, reach = total / count * spread, np.sqrt(step["line"][2, 2] / count) * spread
+            rebaseline.excuse(arrays, row, s, reach)
+        else:
+            rebaseline.widen(arrays, row, s, noise)
+            rebaseline.shift(arrays, row, s, size)
         rebaseline.start_afresh(arrays, row, s)
         yield Move(row, s, size, reason, since, ended)
 
 
-def _watch(step: np.void, clock: np.void, deviations: Array, noise: float, readings: int) -> None:
-    """Start the wait anew, from these deviations of so many readings ago."""
-    ago = int(readings * clock["interval"])
-    step["reference"], step["noise"] = _summary(deviations), noise
+def _due(detection: Detection, step: np.void, clock: np.void, alarm: np.void) -> Reason | None:
+    level_for, wait = clock["age"] - step["since_age"], detection.accept_after // MICROSECOND
+    if not alarm["incident"]:
+        settled = level_for >= detection.warmup / HARMLESS_SHARE * clock["interval"]
+        return Reason.HARMLESS if settled else None
+    if alarm["pinned"]:
+        return None
+    if level_for >= wait:
+        return Reason.STABLE
+    return Reason.RECURRING if clock["age"] - step["line_age"] >= 2 * wait else None
+
+
+def _watch(step: np.void, clock: np.void, deviations: Array, ago: int) -> None:
+    """Start the wait for a level anew, from these deviations."""
+    step["reference"] = _summary(deviations)
     step["since"], step["since_age"] = (clock["now"] - ago) or 1, clock["age"] - ago
+
+
+def _begin_line(step: np.void, clock: np.void, noise: float, ago: int) -> None:
+    step["line"], step["line_age"], step["noise"] = 0, clock["age"] - ago, noise
+
+
+def _growth(step: np.void, clock: np.void, deviations: Array, span: int) -> float:
+    """Extend the line through a deviation. Returns its slope away from 0, in standard errors."""
+    waited = float(clock["age"] - step["line_age"])
+    times = waited - span * np.linspace(1, 0, PARTS, endpoint=False)
+    points = np.stack([np.ones(PARTS), times, _summary(deviations).reshape(PARTS, -1).mean(axis=1)])
+    step["line"] += (points[:, None] * points).sum(axis=2)
+    count, means = step["line"][0, 0], step["line"][0, 1:] / step["line"][0, 0]
+    (time, both), (_, deviation) = step["line"][1:, 1:] - count * np.outer(means, means)
+    slope = np.sign(means[1]) * both / time if time > 0 else 0.0
+    if slope * waited < LEAST_GROWTH:
+        return 0.0
+    return float(slope / np.sqrt(max(deviation - both**2 / time, 1e-12) / (count - 2) / time))
 
 
 def _summary(deviations: Array) -> Array:

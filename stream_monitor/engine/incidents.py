@@ -24,7 +24,7 @@ CALM = 0.5  # share of the threshold under which a reading counts as quiet
 AT_ONCE = 200  # readings within which a second sensor's alarm is the same fault...
 GROWN = 1.2  # ...and later, if the first one's deviation has grown this much
 AVERAGED = 64  # readings behind a reported deviation
-ERRATIC = 0.6  # a mean deviation under this share of their mean size is swings, not a shift
+ERRATIC = 0.25  # deviations whose mean makes up less of their power than this are swings
 # The cumulative sum that dates the onset, in spreads: what it ignores, takes at a time, and holds.
 LEAN, LEAN_STEP, LEAN_MOST = np.float32(0.4), np.float32(3), np.float32(20)
 
@@ -107,7 +107,7 @@ def _press(
     if not np.isnan(deviation):
         watch.samples = min(watch.samples + 1, AVERAGED)
         watch.deviation += (deviation - watch.deviation) / watch.samples
-        watch.size += (abs(deviation) - watch.size) / watch.samples
+        watch.square += (deviation**2 - watch.square) / watch.samples
 
 
 @loop
@@ -144,7 +144,7 @@ def _onset(watch: Array) -> int:
 
 @loop
 def _symptom(watch: Array, time: int) -> int:
-    if abs(watch.deviation) < ERRATIC * watch.size:
+    if watch.deviation**2 < ERRATIC * watch.square:
         return Symptom.SWINGS.value
     gradual = watch.began - _onset(watch) > 3 * (time - watch.began)
     return Symptom.GROWTH.value if gradual else Symptom.STEP.value

@@ -7,6 +7,7 @@ from stream_monitor.engine.averages import clear
 from stream_monitor.engine.tables import JITTER, LEVEL
 
 TRUST = 1024.0  # readings that the old normal still counts for, so that the new one soon prevails
+PASSING = 2.0  # times an excused deviation that is let pass from then on
 NOISY = 0.6  # share of a jitter's limit
 NOISE_SCALE = 2  # the fastest scale at which a jitter is steady enough to be measured
 
@@ -36,12 +37,24 @@ def widen(arrays: Arrays, row: int, s: int, factor: float, lasting: float = 0.0)
     trend["per_limit"][:JITTER] /= np.maximum(factor, lasting * trend["per_limit"][:JITTER])
 
 
+def excuse(arrays: Arrays, row: int, s: int, deviation: float) -> None:
+    """Let deviations of this size pass, and teach, so that the regression can explain them."""
+    baseline = arrays["baselines"][row, s]
+    factor = max(extra_noise(arrays, row, s), deviation / baseline["spread"])
+    widen(arrays, row, s, factor, PASSING * deviation)
+    baseline["barred"] = 0
+
+
 def extra_noise(arrays: Arrays, row: int, s: int) -> float:
     """How many times noisier than usual a sensor is now; 1 while that is well within its limits."""
     trend = arrays["trends"][row, s]
     if max(trend["rattle"], trend["loose"]) < NOISY:
         return 1.0
-    return float(1 + max(trend["level"][JITTER:, NOISE_SCALE:].max(), 0))
+    # The jitters are clipped and slow to rise, so a young rattle shows better in the scatter.
+    watch = arrays["watches"][row, s]
+    scatter = np.sqrt(max(watch["square"] - watch["deviation"] ** 2, 0))
+    jitter = 1 + max(trend["level"][JITTER:, NOISE_SCALE:].max(), 0)
+    return float(max(jitter, scatter / arrays["baselines"][row, s]["spread"]))
 
 
 def start_afresh(arrays: Arrays, row: int, s: int) -> None:

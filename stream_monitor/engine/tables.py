@@ -186,7 +186,7 @@ WATCH = record(
     patience="f4",  # the pressure that raises an alarm
     astray="i4",  # readings spent out in the harmless direction
     deviation="f8",  # from expected, averaged since the evidence began
-    size="f8",  # the same for its size
+    square="f8",  # the same for its square
     samples="i4",
     began="i8",  # when the evidence began
     lean="f4",  # a cumulative sum of the residual, in spreads, with its sign
@@ -197,6 +197,8 @@ STEP = record(
     noise="f4",
     since_age="i8",
     since="i8",  # 0 while no step is being watched
+    line_age="i8",  # when the line through the deviation began
+    line=("f8", (3, 3)),  # sums of the products of 1, time and deviation
 )
 
 FLEET = {

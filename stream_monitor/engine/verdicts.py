@@ -12,7 +12,7 @@ from stream_monitor.events import Feedback, IncidentEvent
 from stream_monitor.events.messages import Kind, Verdict
 
 
-PASSING = 2.0  # times the deviation of a false alarm that is let pass from then on
+
 KINDS: dict[Kind, str] = {"machine": "alarms", "sensor": "fault_alarms"}
 ENDING: tuple[Verdict, ...] = ("false-alarm", "new-normal")
 
@@ -56,20 +56,14 @@ def _on_machine(arrays: Arrays, row: int, members: list[int], verdict: Verdict) 
     rising = np.flatnonzero(arrays["pulses"]["evidence"][row] >= threshold / 2).tolist()
     others = [s for s in rising if not arrays["alarms"][row, s]["incident"]]
     for s in sorted(members + others):
-        baseline = arrays["baselines"][row, s]
-        if baseline["spread"]:
-            deviation, noise = (
-                float(arrays["watches"][row, s]["deviation"]),
-                rebaseline.extra_noise(arrays, row, s),
-            )
-            if verdict == "new-normal":
-                rebaseline.widen(arrays, row, s, noise)
-                rebaseline.shift(arrays, row, s, deviation)
-                yield Move(row, s, deviation, Reason.OPERATOR, onset)
-            else:
-                factor = max(noise, abs(deviation) / baseline["spread"])
-                rebaseline.widen(arrays, row, s, factor, PASSING * abs(deviation))
-                baseline["barred"] = 0
+        deviation = float(arrays["watches"][row, s]["deviation"])
+        fitted = arrays["baselines"][row, s]["spread"] > 0
+        if fitted and verdict == "new-normal":
+            rebaseline.widen(arrays, row, s, rebaseline.extra_noise(arrays, row, s))
+            rebaseline.shift(arrays, row, s, deviation)
+            yield Move(row, s, deviation, Reason.OPERATOR, onset)
+        elif fitted:
+            rebaseline.excuse(arrays, row, s, abs(deviation))
         rebaseline.start_afresh(arrays, row, s)
 
 

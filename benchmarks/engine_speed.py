@@ -85,7 +85,9 @@ def trees(dsalmon):
             forest.score_one(point)
             forest.learn_one(point)
 
-    report("Half-space trees against River's", ours, min(micros(river, len(some)) for _ in "123"), 150)
+    report(
+        "Half-space trees against River's", ours, min(micros(river, len(some)) for _ in "123"), 150
+    )
     if dsalmon:
         theirs = float(subprocess.check_output([dsalmon, "-c", DSALMON]))
         report("Half-space trees against dSalmon's", ours, theirs, 2)
@@ -106,13 +108,24 @@ def main():
     trees(options.dsalmon)
     loop, healthy = plain(6), engine(100, 20_000, 50_000)
     report("Engine, 100 turbines, batches of 50,000", healthy, loop, 50)
-    report("Engine, 10,000 turbines, one reading each a batch", engine(10_000, 1280, 10_000), loop, 20)
-    report("Alert storm against healthy, 100 turbines", engine(100, 5000, 50_000, storm=True), healthy, 0.25)
+    report(
+        "Engine, 10,000 turbines, one reading each a batch", engine(10_000, 1280, 10_000), loop, 20
+    )
+    report(
+        "Alert storm against healthy, 100 turbines",
+        engine(100, 5000, 50_000, storm=True),
+        healthy,
+        0.25,
+    )
     if options.sweep:
         report("Engine, 100 turbines, ten times the readings", engine(100, 200_000, 50_000), loop)
         report("Engine, 1 turbine, batches of 50,000", engine(1, 1_000_000, 50_000), loop)
         for size in (1000, 100, 10, 1):
-            report(f"Engine, 100 turbines, batches of {size:,}", engine(100, min(100 * size, 5000), size), loop)
+            report(
+                f"Engine, 100 turbines, batches of {size:,}",
+                engine(100, min(100 * size, 5000), size),
+                loop,
+            )
         report("Engine, 100 turbines of 50 sensors", engine(100, 5000, 50_000, 50), plain(50))
 
 

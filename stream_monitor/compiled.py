@@ -16,6 +16,7 @@ from numba.core import event
 from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any  # one element of an array of records; compiled code reads it by attribute
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
@@ -37,7 +38,9 @@ def inlined(function: Function) -> Function:
 def _compiled(function: Function, **options: bool) -> Function:
     # Numba's cache notices edits to a kernel's own file only, not to what it calls.
     function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename)):08x}"
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
+    )
     with suppress(RuntimeError):  # neither the package nor the user's cache folder can be written
         compiled.enable_caching()
     return cast(Function, compiled)

@@ -2,9 +2,11 @@
 
 from enum import IntEnum
 
-from stream_monitor.compiled import Array, loop, record
+import numpy as np
 
-QUIET_SHARE = 10  # an incident closes after this share of a warm-up in quiet...
+from stream_monitor.compiled import Array, Record, loop, record
+
+QUIET_SHARE = 15  # an incident closes after this share of a warm-up in quiet...
 SHORTEST_QUIET = 30  # ...or this many readings
 
 
@@ -73,9 +75,9 @@ def worsen(alarms: Array, s: int) -> None:
 @loop
 def conclude(
     alarms: Array, s: int, change: Change, spell: int,
-    note: Array, at: int, row: int, symptom: int, deviation: float,
+    note: Record, at: int, row: int, symptom: int | np.int64, deviation: float,
 ) -> int:  # fmt: skip
-    """End an alarm that has been quiet. Returns 1 if the incident changed, with `note` filled in."""
+    """End an alarm that has been quiet. Returns 1 if `note` now holds a change."""
     alarm, members = alarms[s], 0
     note.at, note.row, note.channel, note.symptom = at, row, s, symptom
     note.incident, note.opened, note.onset = alarm.incident, alarm.opened, alarm.onset

@@ -7,7 +7,7 @@ GAP_JITTER that of the gap's, which shows a sensor parting company with its neig
 
 import numpy as np
 
-from stream_monitor.compiled import Array, inlined, loop
+from stream_monitor.compiled import Record, inlined, loop
 from stream_monitor.engine.tables import JITTER, RATES, SCALES, SERIES
 
 FIRST_SCALE = (0, 0, 1, 2)  # per series; jitter is too skewed to judge over fewer readings
@@ -19,7 +19,7 @@ ZERO, ONE, ENDLESS = np.float32(0), np.float32(1), np.float32(np.inf)
 
 
 @inlined
-def advance(trend: Array, series: int, value: np.float32, harm: np.float32) -> np.float32:
+def advance(trend: Record, series: int, value: np.float32, harm: np.float32) -> np.float32:
     """Take in a hop. Returns the largest share of a limit at any scale, with its sign.
 
     A slow average lets go of a deviation once a faster one says that it is over.
@@ -46,7 +46,7 @@ def advance(trend: Array, series: int, value: np.float32, harm: np.float32) -> n
 
 
 @inlined
-def advance_jitter(trend: Array, series: int, size: np.float32) -> np.float32:
+def advance_jitter(trend: Record, series: int, size: np.float32) -> np.float32:
     """The same for a size, which is followed as its excess over the usual one."""
     k = series - JITTER
     usual = trend.usual[k]
@@ -59,7 +59,7 @@ def advance_jitter(trend: Array, series: int, size: np.float32) -> np.float32:
 
 
 @loop
-def telling_scale(trend: Array, series: int) -> int:
+def telling_scale(trend: Record, series: int) -> int:
     """The scale at which a series is nearest its limit, or farthest past it."""
     scale, farthest = 0, ZERO
     for k in range(SCALES):
@@ -70,7 +70,7 @@ def telling_scale(trend: Array, series: int) -> int:
 
 
 @loop
-def clear(trend: Array, pulse: Array) -> None:
+def clear(trend: Record, pulse: Record) -> None:
     """Drop all the evidence against a sensor."""
     for series in range(SERIES):
         for k in range(SCALES):
@@ -79,4 +79,4 @@ def clear(trend: Array, pulse: Array) -> None:
         pulse.scores[view] = 0
     trend.own = trend.gap = trend.rattle = trend.loose = trend.crest = trend.previous_gap = 0
     pulse.total = pulse.jitter = pulse.previous = pulse.centre = pulse.evidence = 0
-    pulse.astray = pulse.fresh = False
+    pulse.astray = pulse.latched = pulse.fresh = False

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_monitor.compiled import Array, inlined, loop
+from stream_monitor.compiled import Array, Record, inlined, loop
 from stream_monitor.engine.arrays import stage
 from stream_monitor.engine.context import expand
 from stream_monitor.engine.tables import CONDITIONS, UNKNOWN, Fault, Outcome
@@ -41,7 +41,10 @@ def expect(
                     slack += doubts[i, k, 0] * effects[row, s, k, 0]
                     slack += doubts[i, k, 1] * effects[row, s, k, 1]
                 if baseline.behind:
-                    slack = max(slack, _unlearned(familiar[row, s], inputs[row], effects[row, s], conditions[i]))
+                    slack = max(
+                        slack,
+                        _unlearned(familiar[row, s], inputs[row], effects[row, s], conditions[i]),
+                    )
                 if faults[i, s] == Fault.NONE:
                     residual = difference(values[i, s], level, sensors[s].angle)
                     residual -= min(max(residual, -slack), slack)
@@ -91,7 +94,7 @@ def _unlearned(familiar: Array, inputs: Array, effects: Array, conditions: Array
 
 
 @loop
-def _settle(baseline: Array, residual: float, upset: int, fading: float) -> bool:
+def _settle(baseline: Record, residual: float, upset: int, fading: float) -> bool:
     """Whether a sensor is still on its way back from an upset, to where it was or should be."""
     moved = residual - min(max(residual, min(baseline.level, 0.0)), max(baseline.level, 0.0))
     if upset and abs(moved) > UNSETTLED * baseline.spread:

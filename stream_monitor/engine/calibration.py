@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_monitor.compiled import Array, inlined, kernel, loop
+from stream_monitor.compiled import Array, Record, inlined, kernel, loop
 from stream_monitor.engine.arrays import stage
 from stream_monitor.engine.tables import SCORE_AT_LIMIT
 from stream_monitor.numerics import quantile
@@ -17,7 +17,7 @@ HEAVIEST = 2.0  # growth of the tail from one fifth to the next; 1 is exponentia
 
 
 @inlined
-def rarity(tail: Array, raw: float) -> float:
+def rarity(tail: Record, raw: float) -> float:
     """A raw score as s in "one healthy reading in 10**s"; NaN until its tail is known."""
     if not tail.limit > tail.shoulder:
         return np.nan
@@ -62,7 +62,7 @@ def calibrate(
 
 
 @loop
-def _extrapolate(tail: Array, history: Array, gaussian: Array) -> None:
+def _extrapolate(tail: Record, history: Record, gaussian: Array) -> None:
     """Carry the spacing of the quantiles on outwards, as in a generalised Pareto tail."""
     known = not np.isnan(gaussian[0])
     median, decile, shoulder = history.quantiles[0], history.quantiles[1], history.quantiles[2]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_monitor.compiled import Array, inlined, loop
+from stream_monitor.compiled import Array, Record, inlined, loop
 from stream_monitor.engine.arrays import stage
 from stream_monitor.engine.tables import CONDITIONS, LAGS, REGIMES, UNKNOWN, Fault, Outcome
 
@@ -54,7 +54,7 @@ def describe(
 
 
 @inlined
-def _take(state: Array, value: float, phase: float) -> None:
+def _take(state: Record, value: float, phase: float) -> None:
     if not np.isnan(phase):
         value = np.sin(np.radians(value + phase))
     if not state.seen:
@@ -63,7 +63,7 @@ def _take(state: Array, value: float, phase: float) -> None:
 
 
 @inlined
-def strangeness(state: Array, conditions: Array, k: int) -> tuple[float, float]:
+def strangeness(state: Record, conditions: Array, k: int) -> tuple[float, float]:
     """How far input `k`, and its averages, are outside the range learned, in its spreads."""
     now = past = np.float32(0)
     for lag in range(CONDITIONS):
@@ -107,7 +107,7 @@ def expand(inputs: Array, conditions: Array, features: Array) -> int:
 
 
 @loop
-def survey(block: Array, inputs: Array, centres: Array, conditions: Array, memory: int) -> None:
+def survey(block: Record, inputs: Array, centres: Array, conditions: Array, memory: int) -> None:
     """Learn the range, spread and regimes of some rows of conditions."""
     weight = len(conditions) * block.stride
     share = weight / (block.weight + weight)
@@ -136,7 +136,7 @@ def survey(block: Array, inputs: Array, centres: Array, conditions: Array, memor
 
 
 @loop
-def _found(block: Array, inputs: Array, centres: Array, conditions: Array) -> bool:
+def _found(block: Record, inputs: Array, centres: Array, conditions: Array) -> bool:
     """Put the next centre at the row farthest from all, if several rows are far enough."""
     radius = REGIME_RADIUS * (1 + max(block.regimes - 5, 0) * 2)
     far, farthest = 0, 0.0

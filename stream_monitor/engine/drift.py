@@ -52,6 +52,7 @@ def review(lesson: Arrays, detection: Detection) -> Iterator[Move]:
     rows = runs["row"]
     baselines = lesson["baselines"][rows]
     held = baselines["barred"] > lesson["blocks"]["start"][rows, None]
+    held |= (lesson["alarms"]["incident"][rows] != 0) & lesson["alarms"]["strong"][rows]
     drifted = abs(baselines["followed"] - baselines["announced"]) > baselines["point_spread"]
     for k, s in np.argwhere(held | drifted | (lesson["steps"]["since"][rows] != 0)).tolist():
         row = int(rows[k])
@@ -84,65 +85,68 @@ def _review_step(
     noise, spread = rebaseline.extra_noise(arrays, row, s), arrays["baselines"][row, s]["spread"]
     span = int(len(deviations) * block["stride"] * clock["interval"])
     if not step["since"]:
-        _watch(step, clock, earlier, span)
-        _begin_line(step, clock, noise, span)
-    growth = _growth(step, clock, deviations / spread, span)
+        _watch(step, clock, earlier, noise, span)
+        step["line"], step["line_age"] = 0, clock["age"] - span
+    size, wander, growth = _extend_line(step, clock, deviations, span, LEAST_GROWTH * spread)
     tolerance = rebaseline.tolerance(arrays, row, s) * noise
-    if growth > SURELY or noise > NOISIER * step["noise"]:
-        _watch(step, clock, later, span // 2)
-        _begin_line(step, clock, noise, 0)
+    before, now = step["reference"] / tolerance, _summary(later) / tolerance
+    if growth > SURELY:
+        step["line"], step["line_age"] = 0, clock["age"]
+    if (
+        growth > SURELY
+        or noise > NOISIER * step["noise"]
+        or has_changed(detection.drift, before, now)
+    ):
+        _watch(step, clock, later, noise, span // 2)
+    reason = _due(detection, step, clock, alarm, wander < tolerance) if growth < MAYBE else None
+    if reason is None:
         return
-    if has_changed(detection.drift, step["reference"] / tolerance, _summary(later) / tolerance):
-        _watch(step, clock, later, span // 2)
-    reason = _due(detection, step, clock, alarm) if growth < MAYBE else None
-    if reason:
-        size, ended = float(np.mean(later)), alarm.copy() if alarm["incident"] else None
-        since = int(step["since"])
-        if reason is Reason.RECURRING:
-            count, _, total = step["line"][0]
-            size, reach = total / count * spread, np.sqrt(step["line"][2, 2] / count) * spread
-            rebaseline.excuse(arrays, row, s, reach)
-        else:
-            rebaseline.widen(arrays, row, s, noise)
-            rebaseline.shift(arrays, row, s, size)
-        rebaseline.start_afresh(arrays, row, s)
-        yield Move(row, s, size, reason, since, ended)
+    move = Move(row, s, float(later.mean()), reason, int(step["since"]), alarm.copy())
+    if reason is Reason.RECURRING:
+        lasting = float(np.clip(0, now.min(), now.max()) * tolerance)
+        rebaseline.shift(arrays, row, s, lasting)
+        rebaseline.excuse(arrays, row, s, max(size - abs(lasting), wander))
+    else:
+        rebaseline.widen(arrays, row, s, noise)
+        rebaseline.shift(arrays, row, s, move.size)
+    rebaseline.start_afresh(arrays, row, s)
+    yield move
 
 
-def _due(detection: Detection, step: np.void, clock: np.void, alarm: np.void) -> Reason | None:
+def _due(
+    detection: Detection, step: np.void, clock: np.void, alarm: np.void, steady: bool
+) -> Reason | None:
     level_for, wait = clock["age"] - step["since_age"], detection.accept_after // MICROSECOND
     if not alarm["incident"]:
         settled = level_for >= detection.warmup / HARMLESS_SHARE * clock["interval"]
         return Reason.HARMLESS if settled else None
     if alarm["pinned"]:
         return None
-    if level_for >= wait:
+    if steady and level_for >= wait:
         return Reason.STABLE
     return Reason.RECURRING if clock["age"] - step["line_age"] >= 2 * wait else None
 
 
-def _watch(step: np.void, clock: np.void, deviations: Array, ago: int) -> None:
+def _watch(step: np.void, clock: np.void, deviations: Array, noise: float, ago: int) -> None:
     """Start the wait for a level anew, from these deviations."""
-    step["reference"] = _summary(deviations)
+    step["reference"], step["noise"] = _summary(deviations), noise
     step["since"], step["since_age"] = (clock["now"] - ago) or 1, clock["age"] - ago
 
 
-def _begin_line(step: np.void, clock: np.void, noise: float, ago: int) -> None:
-    step["line"], step["line_age"], step["noise"] = 0, clock["age"] - ago, noise
-
-
-def _growth(step: np.void, clock: np.void, deviations: Array, span: int) -> float:
-    """Extend the line through a deviation. Returns its slope away from 0, in standard errors."""
+def _extend_line(
+    step: np.void, clock: np.void, deviations: Array, span: int, least: float
+) -> tuple[float, float, float]:
+    """A deviation's mean size, its wander about a line, and its growth in standard errors."""
     waited = float(clock["age"] - step["line_age"])
     times = waited - span * np.linspace(1, 0, PARTS, endpoint=False)
-    points = np.stack([np.ones(PARTS), times, _summary(deviations).reshape(PARTS, -1).mean(axis=1)])
+    sizes = _summary(abs(deviations)).reshape(PARTS, -1).mean(axis=1)
+    points = np.stack([np.ones(PARTS), times, sizes])
     step["line"] += (points[:, None] * points).sum(axis=2)
     count, means = step["line"][0, 0], step["line"][0, 1:] / step["line"][0, 0]
-    (time, both), (_, deviation) = step["line"][1:, 1:] - count * np.outer(means, means)
-    slope = np.sign(means[1]) * both / time if time > 0 else 0.0
-    if slope * waited < LEAST_GROWTH:
-        return 0.0
-    return float(slope / np.sqrt(max(deviation - both**2 / time, 1e-12) / (count - 2) / time))
+    (time, both), (_, size) = step["line"][1:, 1:] - count * np.outer(means, means)
+    slope = both / time if time > 0 else 0.0
+    wander = np.sqrt(max((size - slope * both) / (count - 2), (least / 100) ** 2))
+    return means[1], wander, slope * np.sqrt(time) / wander if slope * waited > least else 0.0
 
 
 def _summary(deviations: Array) -> Array:

@@ -1,6 +1,6 @@
 """Each sensor's healthy history of trends. A block joins it once the next has passed in health."""
 
-from stream_monitor.compiled import Array, loop
+from stream_monitor.compiled import Array, Record, loop
 from stream_monitor.engine.arrays import stage
 from stream_monitor.engine.tables import HOP, JITTER, SCALES, SERIES
 
@@ -16,7 +16,11 @@ def record(
     for run in runs:
         block = blocks[run.row]
         for s in range(baselines.shape[1]):
-            baseline, trend, history = baselines[run.row, s], trends[run.row, s], histories[run.row, s]
+            baseline, trend, history = (
+                baselines[run.row, s],
+                trends[run.row, s],
+                histories[run.row, s],
+            )
             if block.start < settings[0].warmup / FORMATIVE and not baseline.ready:
                 for series in range(SERIES):
                     history.hops[series] = 0
@@ -29,7 +33,7 @@ def record(
 
 
 @loop
-def _queue(trend: Array, history: Array, start: int) -> None:
+def _queue(trend: Record, history: Record, start: int) -> None:
     """Set this block's sums aside, to wait one block more."""
     history.waiting_from = start
     for series in range(SERIES):
@@ -43,7 +47,7 @@ def _queue(trend: Array, history: Array, start: int) -> None:
 
 
 @loop
-def _commit(trend: Array, history: Array, memory: float) -> None:
+def _commit(trend: Record, history: Record, memory: float) -> None:
     for series in range(SERIES):
         hops = history.waiting_hops[series]
         if not hops:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_monitor.compiled import Array, inlined, loop
+from stream_monitor.compiled import Array, Record, inlined, loop
 from stream_monitor.engine.alarms import (
     CHANGE,
     SHORTEST_QUIET,
@@ -66,24 +66,41 @@ def track(
                 deviation = difference(values[i, s], expected[i, s], sensors[s].angle)
                 _press(watch, strength, threshold, deviation, time[i], spell)
                 past = past_limit(sensors[s], values[i, s], faults[i, s], outcome[i])
-                if alarm.incident or watch.pressure >= max(watch.patience, LEAST_PATIENCE) or past == TRIP:
-                    change = _react(alarms[row], s, watches[row], strength / threshold, past, spell, time[i], serial[i])
+                if (
+                    alarm.incident
+                    or watch.pressure >= max(watch.patience, LEAST_PATIENCE)
+                    or past == TRIP
+                ):
+                    change = _react(
+                        alarms[row],
+                        s,
+                        watches[row],
+                        strength / threshold,
+                        past,
+                        spell,
+                        time[i],
+                        serial[i],
+                    )
                     count += conclude(alarms[row], s, change, spell, changes[count], i, row,
                                       _symptom(watch, time[i]), watch.deviation)  # fmt: skip
                 held = alarm.incident != 0 and alarm.strong and alarm.quiet < SHORTEST_QUIET
                 if baselines[row, s].ready and (held or watch.astray >= 2 * watch.patience):
                     baselines[row, s].barred = ordinal[i] + 1
             for c in range(faults.shape[1] if outcome[i] != Outcome.REPEAT else 0):
-                change = _react_to_fault(fault_alarms[row], c, faults[i, c], spell, time[i], serial[i])
+                change = _react_to_fault(
+                    fault_alarms[row], c, faults[i, c], spell, time[i], serial[i]
+                )
                 if fault_alarms[row, c].incident:
                     count += conclude(fault_alarms[row], c, change, spell, changes[count], i, row,
                                       np.int64(faults[i, c]), np.nan)  # fmt: skip
-            turbine.stirring = _mark(incident[i], watches[row], alarms[row], fault_alarms[row], evidence[i])
+            turbine.stirring = _mark(
+                incident[i], watches[row], alarms[row], fault_alarms[row], evidence[i]
+            )
     return count
 
 
 @inlined
-def _lean(watch: Array, residual: np.float32, time: int) -> None:
+def _lean(watch: Record, residual: np.float32, time: int) -> None:
     """Page's cumulative sum, both ways at once. It last stood at 0 when the trouble began."""
     total = watch.lean + min(max(residual, -LEAN_STEP), LEAN_STEP)
     lean = total - min(max(total, -LEAN), LEAN)
@@ -93,7 +110,7 @@ def _lean(watch: Array, residual: np.float32, time: int) -> None:
 
 @loop
 def _press(
-    watch: Array, strength: float, threshold: float, deviation: float, time: int, spell: int
+    watch: Record, strength: float, threshold: np.float32, deviation: float, time: int, spell: int
 ) -> None:
     """Count for how long a sensor's evidence has been suggestive, strong, critical or harmless."""
     early, patience = threshold * (watch.early or 1.0), max(watch.patience, LEAST_PATIENCE)
@@ -112,7 +129,14 @@ def _press(
 
 @loop
 def _react(
-    alarms: Array, s: int, watches: Array, share: float, past: int, spell: int, time: int, serial: int
+    alarms: Array,
+    s: int,
+    watches: Array,
+    share: float,
+    past: int,
+    spell: int,
+    time: int,
+    serial: int,
 ) -> Change:
     """Move one sensor's alarm on by a reading whose score is `share` of the threshold."""
     alarm, watch = alarms[s], watches[s]
@@ -138,12 +162,12 @@ def _react(
 
 
 @loop
-def _onset(watch: Array) -> int:
+def _onset(watch: Record) -> int:
     return int(min(watch.began, watch.leaning) if abs(watch.lean) > LEAN_STEP else watch.began)
 
 
 @loop
-def _symptom(watch: Array, time: int) -> int:
+def _symptom(watch: Record, time: int) -> int:
     if watch.deviation**2 < ERRATIC * watch.square:
         return Symptom.SWINGS.value
     gradual = watch.began - _onset(watch) > 3 * (time - watch.began)
@@ -165,18 +189,26 @@ def _react_to_fault(
                 if alarms[other].incident and serial - alarms[other].incident < SHORTEST_QUIET:
                     host = other
             change = raise_alarm(alarms, c, host, alarm.onset, spell, time, serial)
-    alarm.quiet = 0 if fault >= Fault.FROZEN else min(alarm.quiet + (fault <= Fault.SETTLING), spell)
+    alarm.quiet = (
+        0 if fault >= Fault.FROZEN else min(alarm.quiet + (fault <= Fault.SETTLING), spell)
+    )
     return change
 
 
 @loop
-def _mark(mark: Array, watches: Array, alarms: Array, fault_alarms: Array, evidence: Array) -> bool:
+def _mark(
+    mark: Record, watches: Array, alarms: Array, fault_alarms: Array, evidence: Array
+) -> bool:
     """Note which incident a reading belongs to. Returns whether anything is still going on."""
     strongest, stirring = -np.inf, False
     for s in range(len(alarms)):
         stirring |= watches[s].pressure > 0 or watches[s].astray > 0
         if alarms[s].incident and evidence[s] > strongest:
-            mark.incident, mark.opened, strongest = alarms[s].incident, alarms[s].opened, evidence[s]
+            mark.incident, mark.opened, strongest = (
+                alarms[s].incident,
+                alarms[s].opened,
+                evidence[s],
+            )
     for c in range(len(fault_alarms)):
         mark.sensor_fault |= fault_alarms[c].incident != 0
     return bool(stirring or mark.incident != 0 or mark.sensor_fault)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_monitor.compiled import Array, inlined, loop
+from stream_monitor.compiled import Array, Record, inlined, loop
 from stream_monitor.engine.tables import Fault
 
 # What loggers write for "no value": runs of nines, and the ends of 16- and 32-bit integers.
@@ -49,7 +49,7 @@ def check(
 
 
 @loop
-def diagnose(instrument: Array, channel: Array, value: float) -> Fault:
+def diagnose(instrument: Record, channel: Record, value: float) -> Fault:
     if not abs(value) < ABSURD:
         return Fault.SENTINEL
     if not channel.lowest <= value <= channel.highest:
@@ -65,7 +65,7 @@ def diagnose(instrument: Array, channel: Array, value: float) -> Fault:
 
 
 @loop
-def _is_lone_leap(instrument: Array, value: float) -> bool:
+def _is_lone_leap(instrument: Record, value: float) -> bool:
     reach = LEAP * (instrument.high - instrument.low)
     far = not instrument.low - reach <= value <= instrument.high + reach
     lone = far and instrument.changes >= LEAST_HISTORY and not instrument.leapt
@@ -74,14 +74,14 @@ def _is_lone_leap(instrument: Array, value: float) -> bool:
 
 
 @loop
-def _absent(instrument: Array) -> Fault:
+def _absent(instrument: Record) -> Fault:
     instrument.absence = min(instrument.absence + 1, 2**30)
     overdue = instrument.absence > max(SHORTEST_DROPOUT, BEYOND_RECORD * instrument.longest_absence)
     return Fault.DROPPED_OUT if overdue and instrument.count >= LEAST_HISTORY else Fault.MISSING
 
 
 @inlined
-def _moved(instrument: Array, value: float) -> None:
+def _moved(instrument: Record, value: float) -> None:
     """End a run. Only now does its value count as seen, so a frozen one never does."""
     last = instrument.last
     if instrument.run and not instrument.frozen:
@@ -123,7 +123,7 @@ def _still(instruments: Array, c: int) -> Fault:
 
 
 @loop
-def _is_at_edge(instrument: Array, beyond: float) -> bool:
+def _is_at_edge(instrument: Record, beyond: float) -> bool:
     """At an end of the range seen, or past it by at most `beyond` times its width."""
     width = instrument.high - instrument.low
     outside = max(instrument.last - instrument.high, instrument.low - instrument.last)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stream_monitor.compiled import RUN, Array, inlined, loop
+from stream_monitor.compiled import RUN, Array, Record, inlined, loop
 from stream_monitor.engine.arrays import Arrays, stage
 from stream_monitor.engine.instruments import check, diagnose
 from stream_monitor.engine.tables import RECENT, Fault, Outcome
@@ -22,12 +22,12 @@ def rounds(batch: ReadingBatch, rows: Array, arrays: Arrays) -> Iterator[Array]:
 
     Each round sets `arrays["runs"]`, and yields the runs whose blocks it completes.
     """
-    arrays["given_time"] = np.require(batch.time, np.int64, "CW")
-    arrays["given"] = np.require(batch.values, np.float64, "CW")
+    arrays["given_time"] = np.require(batch.time, np.int64, ["C", "W"])
+    arrays["given"] = np.require(batch.values, np.float64, ["C", "W"])
     arrays["given_bits"] = arrays["given"].view(np.uint64)
     order, place = np.empty((2, len(batch)), np.uint32)
     runs, ends = np.zeros(len(rows), RUN), np.zeros(len(rows), np.uint32)
-    count = _group(np.require(batch.turbine, np.int64, "CW"), rows, order, place, runs, ends)
+    count = _group(np.require(batch.turbine, np.int64, ["C", "W"]), rows, order, place, runs, ends)
     arrays.update(order=order, place=place, ends=ends, ended=np.empty(count, RUN))
     while count:
         arrays["runs"] = runs[:count]
@@ -111,7 +111,7 @@ def _admit(
 
 
 @inlined
-def _is_repeat(clock: Array, recent: Array, time: int, bits: Array) -> bool:
+def _is_repeat(clock: Record, recent: Array, time: int, bits: Array) -> bool:
     fingerprint = np.uint64(time) * MIX
     for c in range(len(bits)):
         fingerprint = (fingerprint ^ (fingerprint >> np.uint64(29)) ^ bits[c]) * MIX
@@ -127,7 +127,7 @@ def _is_repeat(clock: Array, recent: Array, time: int, bits: Array) -> bool:
 
 
 @inlined
-def _tick(clock: Array, time: int) -> None:
+def _tick(clock: Record, time: int) -> None:
     """Advance the turbine's clock, by no more than a gap, so that no stray date fires a timer."""
     elapsed = time - clock.now
     if not clock.seen:
@@ -147,8 +147,8 @@ def _tick(clock: Array, time: int) -> None:
 
 
 @inlined
-def _looks_stopped(clock: Array, instruments: Array, sensors: int, values: Array) -> bool:
-    """With no rule: a context channel that was never near 0 has dropped to it, and sensors agree."""
+def _looks_stopped(clock: Record, instruments: Array, sensors: int, values: Array) -> bool:
+    """With no rule: context that was never near 0 has dropped to it, and sensors agree."""
     dropped = agreed = False
     for c in range(sensors, len(values)):
         low, high = instruments[c].low, instruments[c].high
@@ -161,7 +161,7 @@ def _looks_stopped(clock: Array, instruments: Array, sensors: int, values: Array
 
 
 @inlined
-def _is_stopped(rule: Array, channels: Array, instruments: Array, values: Array) -> bool:
+def _is_stopped(rule: Record, channels: Array, instruments: Array, values: Array) -> bool:
     c = rule.running_channel
     if c < 0 or values[c] > rule.running_above:
         return False

@@ -6,13 +6,12 @@ from datetime import timedelta
 
 import numpy as np
 
-from stream_monitor.compiled import Array
+from stream_monitor.compiled import Array, Record
 from stream_monitor.config import Config
 from stream_monitor.engine.alarms import Change, Symptom
 from stream_monitor.engine.alerts import blamed
 from stream_monitor.engine.arrays import Arrays
 from stream_monitor.engine.drift import Move
-
 from stream_monitor.engine.ridge import mean_prediction
 from stream_monitor.engine.tables import Fault
 from stream_monitor.events import Blame, Feedback, IncidentEvent, Vote
@@ -55,13 +54,15 @@ class Narrator:
         self._units = [c.unit for c in (*config.sensors.values(), *config.context.values())]
         self._sensors = list(config.sensors.values())
 
-    def change(self, sheet: Arrays, note: Array) -> IncidentEvent:
+    def change(self, sheet: Arrays, note: Record) -> IncidentEvent:
         i, c, row = int(note["at"]), int(note["channel"]), int(note["row"])
         status, time = STATUS[int(note["change"])], int(sheet["time"][i])
         if note["symptom"] < Symptom.STEP:
             failed = np.flatnonzero(sheet["faults"][i] >= Fault.FROZEN).tolist()
             sensors = [self._blame(sheet, i, k) for k in dict.fromkeys([c, *failed])]
-            return self.event(row, note, "sensor", status, time, sensors, self._fault(note, sensors))
+            return self.event(
+                row, note, "sensor", status, time, sensors, self._fault(note, sensors)
+            )
         lead = self._blame(sheet, i, c)
         if status == "closed":
             return self.event(row, note, "machine", status, time, [lead], "Back to normal.")
@@ -78,11 +79,13 @@ class Narrator:
         event.detectors = {d: Vote(number(s, 2), bool(s >= threshold)) for d, s in scores}
         return event
 
-    def _fault(self, note: Array, sensors: list[Blame]) -> str:
+    def _fault(self, note: Record, sensors: list[Blame]) -> str:
         lead, others = sensors[0], len(sensors) - 1
         if note["change"] == Change.CLOSED:
             return f"{lead.name} is giving sound values again."
-        value = "infinity" if lead.observed is None else self._amount(lead.observed, note["channel"], 7)
+        value = (
+            "infinity" if lead.observed is None else self._amount(lead.observed, note["channel"], 7)
+        )
         ending = f", and {others} more failed with it." if others else "."
         return f"{lead.name} {FAULTS[Fault(note['symptom'])].format(value=value)}{ending}"
 
@@ -109,10 +112,8 @@ class Narrator:
             sensors=sensors,
             summary=summary,
         )
-        if (
-            move.alarm is not None
-            and move.alarm["incident"] not in arrays["alarms"]["incident"][move.row]
-        ):
+        remaining = [0, *arrays["alarms"]["incident"][move.row]]
+        if move.alarm is not None and move.alarm["incident"] not in remaining:
             closing = f"Closed as the new normal: {why}."
             yield self.event(move.row, move.alarm, "machine", "closed", time, sensors, closing)
 
@@ -169,7 +170,8 @@ class Narrator:
         since = _date(int(note["onset"]), int(sheet["time"][i]))
         if note["symptom"] == Symptom.SWINGS:
             return f"{lead.name} has been fluctuating more than usual since {since}."
-        if not abs(deviation) >= SLIGHT * sheet["margin"][i, s]:
+        harmless = deviation * sheet["sensors"][s]["harm"] < 0
+        if harmless or not abs(deviation) >= SLIGHT * sheet["margin"][i, s]:
             return f"{lead.name} has been out of step with the other sensors since {since}."
         lead.observed = number(sheet["expected"][i, s] + deviation)
         side, moving = ("above", "rising") if deviation > 0 else ("below", "falling")

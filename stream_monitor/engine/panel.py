@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_monitor import detectors
-from stream_monitor.compiled import Array, Table, loop
+from stream_monitor.compiled import Array, Record, Table, loop
 from stream_monitor.detectors.base import NO_CULPRIT, Tables
 from stream_monitor.engine import calibration
 from stream_monitor.engine.arrays import Arrays, stage
@@ -123,7 +123,7 @@ def _seconded(opinions: Array, votes: int) -> np.float32:
 
 
 @loop
-def past_limit(sensor: Array, value: float, fault: int, outcome: int) -> int:
+def past_limit(sensor: Record, value: float, fault: int, outcome: int) -> int:
     """Which fixed limit a value is past, if any. A stopped turbine may read as low as it likes."""
     if fault == Fault.MISSING or fault > Fault.FROZEN:
         return 0
@@ -135,7 +135,7 @@ def past_limit(sensor: Array, value: float, fault: int, outcome: int) -> int:
 
 @loop
 def _apply_limits(
-    rule: Array, sensors: Array, outcome: int, values: Array, faults: Array,
+    rule: Record, sensors: Array, outcome: int, values: Array, faults: Array,
     evidence: Array, score: Array,
 ) -> None:  # fmt: skip
     for s in range(len(sensors)):

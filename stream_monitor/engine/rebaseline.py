@@ -32,7 +32,9 @@ def widen(arrays: Arrays, row: int, s: int, factor: float, lasting: float = 0.0)
     regimes["weight"] *= min(1.0, TRUST / regimes["weight"].sum())
     trend["usual"] *= factor
     trend["per_anchor"] /= factor
-    history["variance"][:JITTER] = np.maximum(history["variance"][:JITTER] * factor**2, (lasting / 4) ** 2)
+    history["variance"][:JITTER] = np.maximum(
+        history["variance"][:JITTER] * factor**2, (lasting / 4) ** 2
+    )
     history["peak"][:JITTER] = np.maximum(history["peak"][:JITTER] * factor, lasting)
     trend["per_limit"][:JITTER] /= np.maximum(factor, lasting * trend["per_limit"][:JITTER])
 
@@ -50,11 +52,7 @@ def extra_noise(arrays: Arrays, row: int, s: int) -> float:
     trend = arrays["trends"][row, s]
     if max(trend["rattle"], trend["loose"]) < NOISY:
         return 1.0
-    # The jitters are clipped and slow to rise, so a young rattle shows better in the scatter.
-    watch = arrays["watches"][row, s]
-    scatter = np.sqrt(max(watch["square"] - watch["deviation"] ** 2, 0))
-    jitter = 1 + max(trend["level"][JITTER:, NOISE_SCALE:].max(), 0)
-    return float(max(jitter, scatter / arrays["baselines"][row, s]["spread"]))
+    return float(1 + max(trend["level"][JITTER:, NOISE_SCALE:].max(), 0))
 
 
 def start_afresh(arrays: Arrays, row: int, s: int) -> None:

@@ -2,12 +2,17 @@
 
 import numpy as np
 
-from stream_monitor.compiled import Array, kernel, loop
+from stream_monitor.compiled import Array, Record, kernel, loop
 from stream_monitor.engine.arrays import stage
 from stream_monitor.engine.baseline import difference, predict
 from stream_monitor.engine.context import expand, nearest, strangeness, survey
 from stream_monitor.engine.ridge import (
-    CLIP, add_row, effect, freedom_used, mean_prediction, step,
+    CLIP,
+    add_row,
+    effect,
+    freedom_used,
+    mean_prediction,
+    step,
 )  # fmt: skip
 from stream_monitor.engine.tables import CONDITIONS, REGIMES
 from stream_monitor.numerics import quantile
@@ -17,7 +22,7 @@ WIDEST = 10.0  # spreads of the sensor itself, past which a value is brought in
 WILD = 3.0  # widths of the central range outside it, from which a first value is a glitch
 REGIME_PRIOR = 40.0  # rows' worth of belief that a regime is as noisy as the rest
 TRUSTED = 0.85  # share of an extrapolation that may be wrong
-IGNORANCE = 0.4  # spreads that an unknown condition may add, even where none has had an effect
+IGNORANCE = 0.6  # spreads that an unknown condition may add, even where none has had an effect
 
 
 @stage
@@ -71,7 +76,8 @@ def teach(
                 if np.isnan(errors[i]):
                     add_row(gram, design[i], used, regime[i], -float(block.stride))
             step(baseline, fit, penalties[row, s], gram, calmness[row, :, s],
-                 errors, design, regime, used, block.stride, matrix, change, pull, work)  # fmt: skip
+                 errors, design, regime, used, block.stride,
+                 matrix, change, pull, work)  # fmt: skip
             # Errors measured on the rows that were fitted understate those to come.
             young = gram[0] < 8 * width * block.stride
             spent = freedom_used(matrix, penalties[row, s], work) if young else 0.0
@@ -92,7 +98,9 @@ def teach(
 
 
 @loop
-def _extend(baseline: Array, familiar: Array, inputs: Array, conditions: Array, values: Array) -> None:
+def _extend(
+    baseline: Record, familiar: Array, inputs: Array, conditions: Array, values: Array
+) -> None:
     """Note the range of the context in which this sensor has been learned."""
     baseline.behind = False
     for k in range(len(inputs)):
@@ -108,7 +116,13 @@ def _extend(baseline: Array, familiar: Array, inputs: Array, conditions: Array, 
 
 @loop
 def _prepare(
-    block: Array, baseline: Array, fit: Array, gram: Array, angle: bool, values: Array, work: Array
+    block: Record,
+    baseline: Record,
+    fit: Array,
+    gram: Array,
+    angle: bool,
+    values: Array,
+    work: Array,
 ) -> bool:
     """Note how widely the sensor itself varies. Returns whether there is enough to learn from."""
     new, count = not baseline.spread, 0
@@ -155,7 +169,7 @@ def _centre(fit: Array, values: Array, present: Array, count: int, angle: bool) 
 
 @loop
 def _learn_spreads(
-    baseline: Array, history: Array, calmness: Array,
+    baseline: Record, history: Record, calmness: Array,
     errors: Array, regime: Array, strange: Array, stride: int, memory: float,
 ) -> None:  # fmt: skip
     """The healthy spread of each regime, and of all together."""
@@ -185,7 +199,7 @@ def _learn_spreads(
 
 
 @loop
-def _resolution(instrument: Array) -> float:
+def _resolution(instrument: Record) -> float:
     """The smallest step that the sensor can show; a guess while it has hardly moved."""
     size = max(abs(instrument.low), abs(instrument.high)) if instrument.changes else 0.0
     level = instrument.low if instrument.changes else instrument.last

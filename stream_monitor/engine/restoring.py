@@ -36,7 +36,9 @@ def restore(fleet: Fleet, plant: Arrays, panel: Panel, state: State) -> list[str
             if not same_sensors:
                 neighbours.retie(lesson)
             panel.learn(lesson)
-    return notes + [f"{name} is new, and warms up while the other sensors are judged." for name in added]
+    return notes + [
+        f"{name} is new, and warms up while the other sensors are judged." for name in added
+    ]
 
 
 def _keep_incidents(fleet: Fleet, state: State, rows: Array) -> None:

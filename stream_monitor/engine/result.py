@@ -75,7 +75,7 @@ class Result:
     def faulty(self) -> NDArray[np.bool_]:
         """A column per sensor: its value was frozen, out of range or a sentinel."""
         faults = self._ordered("faults")[:, : len(self.config.sensors)]
-        return (faults >= Fault.FROZEN.value) & (faults != Fault.DROPPED_OUT.value)
+        return np.asarray((faults >= Fault.FROZEN.value) & (faults != Fault.DROPPED_OUT.value))
 
     def frame(self) -> pd.DataFrame:
         """Each reading's turbine, time, score and flag."""
@@ -110,7 +110,7 @@ class Result:
         observed = sheet["values"][at, : len(self.config.sensors)]
         observed[sheet["faults"][at, : observed.shape[1]] > Fault.FROZEN.value] = np.nan
         bands = np.stack([observed, expected, expected - margin, expected + margin], axis=2)
-        bands = np.where(np.isfinite(bands), alerts.significant(bands), None)
+        shown = np.ma.masked_invalid(alerts.significant(bands)).tolist()
         sensors = self.config.sensors.items()
         return [
             Health(
@@ -118,9 +118,12 @@ class Result:
                 timestamp=to_datetime(sheet["time"][i]),
                 condition=self._condition(i),
                 score=number(sheet["score"][i], 2),
-                sensors=[Band(n, *band, s.unit) for (n, s), band in zip(sensors, row, strict=True)],
+                sensors=[
+                    Band(n, a, b, c, d, s.unit)
+                    for (n, s), (a, b, c, d) in zip(sensors, row, strict=True)
+                ],
             )
-            for reading, i, row in zip(chosen.tolist(), at.tolist(), bands.tolist(), strict=True)
+            for reading, i, row in zip(chosen.tolist(), at.tolist(), shown, strict=True)
         ]
 
     def _condition(self, i: int) -> Condition:

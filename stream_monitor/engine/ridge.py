@@ -6,7 +6,7 @@ the design holds the features that `context.expand` wrote, and the regime stands
 
 import numpy as np
 
-from stream_monitor.compiled import Array, loop
+from stream_monitor.compiled import Array, Record, loop
 from stream_monitor.engine.baseline import predict
 from stream_monitor.engine.tables import CONDITIONS
 from stream_monitor.numerics import factorise, quantile, solve
@@ -40,7 +40,7 @@ def _place(width: int, f: int, g: int) -> int:
 
 @loop
 def step(
-    baseline: Array, fit: Array, penalty: Array, gram: Array, calmness: Array,
+    baseline: Record, fit: Array, penalty: Array, gram: Array, calmness: Array,
     errors: Array, design: Array, regime: Array, used: int, stride: int,
     matrix: Array, change: Array, pull: Array, work: Array,
 ) -> None:  # fmt: skip
@@ -84,7 +84,14 @@ def step(
 
 @loop
 def _penalise(
-    gram: Array, fit: Array, old: Array, used: int, ratio: float, lag_ratio: float, matrix: Array, pull: Array
+    gram: Array,
+    fit: Array,
+    old: Array,
+    used: int,
+    ratio: float,
+    lag_ratio: float,
+    matrix: Array,
+    pull: Array,
 ) -> None:
     """Unpack the Gram matrix and hold each feature back by its prior, given noise over signal.
 
@@ -100,7 +107,9 @@ def _penalise(
         lag = (f - 1) % CONDITIONS
         scale = max(scale, variance) if lag else variance  # an average is judged as its input is
         held = lag_ratio if lag else ratio / PRIOR_VALUE
-        held *= PRIOR_VALUE / PRIOR_SQUARE if f > used // 2 and not lag else 3 if f > used // 2 else 1
+        held *= (
+            PRIOR_VALUE / PRIOR_SQUARE if f > used // 2 and not lag else 3 if f > used // 2 else 1
+        )
         if f >= used:
             penalty = ratio / PRIOR_REGIME + 1e-9 * gram[0]
         elif variance > 1e-9 * square:
@@ -113,7 +122,7 @@ def _penalise(
 
 @loop
 def _lag_signal(gram: Array, fit: Array, used: int) -> float:
-    """The variance that a lag has been found to explain, so that a first fit can drop useless ones."""
+    """The variance that a lag explains so far, so that a first fit can drop useless ones."""
     total = 0.0
     for f in range(1, used):
         if (f - 1) % CONDITIONS:

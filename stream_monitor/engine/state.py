@@ -65,16 +65,16 @@ class Fleet:
                 continue
             mine, theirs = [rows], [np.arange(len(rows))]
             for axis in table.axes:
-                new, old = (
-                    (self.axes[axis], state.layout[axis])
-                    if isinstance(axis, str)
-                    else ((range(axis),) * 2)
-                )
+                new, old = self._names(axis, self.axes), self._names(axis, state.layout)
                 shared = [name for name in new if name in old]
                 mine.append(np.array([new.index(name) for name in shared], np.intp))
                 theirs.append(np.array([old.index(name) for name in shared], np.intp))
             plain[np.ix_(*mine)] = state.arrays[key][np.ix_(*theirs)]
         return rows
+
+    @staticmethod
+    def _names(axis: int | str, layout: dict[str, list[str]]) -> list[str]:
+        return layout[axis] if isinstance(axis, str) else [str(k) for k in range(axis)]
 
     def _plain(self) -> Iterator[tuple[str, Table, Array]]:
         for name, table in self.tables.items():

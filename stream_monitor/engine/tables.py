@@ -132,6 +132,7 @@ PULSE = record(
     fresh="?",  # `previous` is from the last reading
     leap="f4",  # a change larger than this, from one reading to the next, is a spike
     astray="?",
+    latched="?",  # it has been well past a limit, and is not yet back inside
     scores=("f4", len(TREND_DETECTORS)),
     evidence="f4",
 )
@@ -198,7 +199,7 @@ STEP = record(
     since_age="i8",
     since="i8",  # 0 while no step is being watched
     line_age="i8",  # when the line through the deviation began
-    line=("f8", (3, 3)),  # sums of the products of 1, time and deviation
+    line=("f8", (3, 3)),  # sums of the products of 1, time and its size
 )
 
 FLEET = {

@@ -2,16 +2,25 @@
 
 import numpy as np
 
-from stream_monitor.compiled import Array, loop
+from stream_monitor.compiled import Array, Record, loop
 from stream_monitor.engine.arrays import stage
 from stream_monitor.engine.averages import FIRST_SCALE, LAST_SCALE
 from stream_monitor.engine.baseline import BAND
-from stream_monitor.engine.tables import GAP, HOP, JITTER, LEAST_PATIENCE, LEVEL, SERIES, SPANS
+from stream_monitor.engine.tables import (
+    GAP,
+    HOP,
+    JITTER,
+    LEAST_PATIENCE,
+    LEVEL,
+    SCALES,
+    SERIES,
+    SPANS,
+)
 
 POINT_Z = 3.9  # one reading in 10**4
-TREND_Z = 5.5  # for one hop; many series of many sensors are tried on every one
-SKEW = 1.3  # jitter's upper tail is this much longer than a Gaussian's
-PEAK = 1.1  # limits stay this far outside anything seen in health
+TREND_Z = (5.5, 5.0, 4.6, 4.2, 4.2)  # by scale; a slower average has fewer tries
+STRETCH = (1.0, 1.1, 1.3, 1.3)  # by series; a gap's and a jitter's tails are longer than Gaussian
+PEAK = 1.3  # limits stay this far outside anything seen in health
 WIDEST = 8.0  # the most that knowing little can widen a limit
 LEAST_FREEDOM = 2.0
 RANDOM_WALK = 20.0  # independent samples that a random walk may seem to show, and does not have
@@ -21,8 +30,8 @@ LEAST_SHIFT = 1.15  # spreads, after 1,000 readings: every real sensor drifts mo
 LEAST_JITTER = 0.8  # extra jitter, as a share of the usual
 LEAST_STEPS = 1.25  # of the instrument's resolution
 MISFIT = 0.6  # share of a thermal lag's effect that a regression may get wrong for days...
-MOST_MISFIT = 4.3  # ...up to this many spreads
-EARLY = 0.8  # share of a statistical limit from which evidence that lasts opens an incident
+MOST_MISFIT = 3.5  # ...up to this many spreads
+EARLY = 0.8  # share of a limit from which evidence that lasts opens an incident
 ANCHOR = 2.5  # spreads of a single reading that a sensor may move in all, followed or not
 REFUTE = 3.0  # spreads of a faster average by which it must contradict a slower one
 LEAP = 12.0  # times the usual change from one reading to the next
@@ -44,12 +53,11 @@ def renew(
             readings = max(HOP * history.hops[LEVEL], 1.0)
             correlated = _correlated(history, LEVEL, baseline.spread**2)
             known = min(readings / correlated, readings * _roughness(baseline, trend) - RANDOM_WALK)
-            floor = _floor(baseline, effects[row, s], readings, correlated)
+            shifts = _least_shifts(baseline, effects[row, s], readings, correlated)
             for series in range(SERIES):
                 spread = gap_spreads[row, s] if series == GAP else baseline.spread
-                early = _set_limits(baseline, trend, history, series, spread, floor, known / readings)
-                if series == LEVEL:
-                    watches[row, s].early = early**2
+                _set_limits(baseline, trend, history, series, spread, max(shifts), known / readings)
+            watches[row, s].early = _early(trend, max(shifts[0], LEAST_STEPS * baseline.resolution))
             # No single reading may be held to less than an average of four.
             burst = 1 / trend.per_limit[LEVEL, 0] if trend.per_limit[LEVEL, 0] else 0.0
             baseline.point_spread = max(baseline.spread * student(POINT_Z, known), burst) / POINT_Z
@@ -71,7 +79,7 @@ def student(z: float, freedom: float) -> float:
 
 
 @loop
-def _correlated(history: Array, series: int, single: float) -> float:
+def _correlated(history: Record, series: int, single: float) -> float:
     """How many readings of a series count as one independent one, given a single one's variance."""
     variance, first, longest = history.variance[series], FIRST_SCALE[series], 1.0
     whole = max(single or SPANS[first] * variance[first], variance[0])
@@ -84,31 +92,42 @@ def _correlated(history: Array, series: int, single: float) -> float:
 
 
 @loop
-def _roughness(baseline: Array, trend: Array) -> float:
+def _roughness(baseline: Record, trend: Record) -> float:
     """Independent samples per reading, judged by the correlation of one reading with the next."""
     half_unlike = np.pi / 8 * (max(trend.usual[0], baseline.resolution) / baseline.spread) ** 2
     return float(half_unlike / max(1 - half_unlike, 0.5))
 
 
 @loop
-def _floor(baseline: Array, effects: Array, readings: float, correlated: float) -> float:
-    """The smallest lasting shift that is believed, however calm the history has been."""
+def _least_shifts(
+    baseline: Record, effects: Array, readings: float, correlated: float
+) -> tuple[float, float]:
+    """What drift, and what a misfit, may add for long, however calm the history has been."""
     # Unseen drift shrinks slowly with a longer history, and grows slowly with a longer memory.
     drift = LEAST_SHIFT * max((1000 / readings) ** 0.15, 0.8) * correlated**0.1
     lagging = 0.0
     for k in range(len(effects)):
         lagging += effects[k, 1] ** 2
     misfit = min(MISFIT * np.sqrt(lagging), MOST_MISFIT * baseline.spread)
-    return float(max(drift * baseline.spread, misfit))
+    return drift * baseline.spread, misfit
+
+
+@loop
+def _early(trend: Record, drift: float) -> float:
+    """The share of the threshold from which lasting evidence counts. Mere drift never does."""
+    share = 1.0
+    for k in range(SCALES):
+        if trend.per_limit[LEVEL, k]:
+            share = min(max(drift * trend.per_limit[LEVEL, k], EARLY), 1.0)
+    return share**2
 
 
 @loop
 def _set_limits(
-    baseline: Array, trend: Array, history: Array, series: int,
+    baseline: Record, trend: Record, history: Record, series: int,
     spread: float, floor: float, known_share: float,
-) -> float:  # fmt: skip
-    """Set one series' limits. Returns the share of the slowest from which evidence is early."""
-    seen, shift, early = HOP * history.hops[series], series < JITTER, 1.0
+) -> None:  # fmt: skip
+    seen, shift = HOP * history.hops[series], series < JITTER
     single = spread**2 if shift else 0.0
     freedom, least = seen / _correlated(history, series, single), LEAST_JITTER
     if shift:  # the neighbours explain away part of a misfit too
@@ -120,10 +139,7 @@ def _set_limits(
             trend.per_limit[series, k] = trend.per_reach[series, k] = 0
             continue
         noise = np.sqrt(max(history.variance[series, k], single / SPANS[k]))
-        z = np.sqrt(TREND_Z**2 - 2 * np.log(SPANS[k] / HOP))  # a slower average has fewer tries
-        limit = student(z, freedom) * noise * (1.0 if shift else SKEW)
+        limit = student(TREND_Z[k], freedom) * noise * STRETCH[series]
         limit = max(limit, least, PEAK * history.peak[series, k])
         trend.per_limit[series, k] = 1 / limit
         trend.per_reach[series, k] = 1 / (REFUTE * noise) if noise else 0.0
-        early = max(least / limit, EARLY)
-    return early

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_monitor.compiled import Array, inlined, loop
+from stream_monitor.compiled import Array, Record, inlined, loop
 from stream_monitor.engine.arrays import stage
 from stream_monitor.engine.averages import ONE, ZERO, advance, advance_jitter, clear, telling_scale
 from stream_monitor.engine.neighbours import infer, told_by_others
@@ -22,7 +22,8 @@ TREND, NEIGHBOURS, RATTLE = range(3)  # as in TREND_DETECTORS
 RETURNED = np.float32(0.7)  # share of its limit under which a sensor that strayed is back
 AGREEMENT = 0.5  # share of a gap that the sensor's own level must show, for it to be the cause
 TIED = 0.1  # share of each other's variance from which two sensors' jitters go together
-AFTERMATH = np.float32(0.25)  # share of a passed excursion that may linger, as heat does...
+DEADBAND = np.float32(1.3)  # limits that an average must reach before it flags readings
+AFTERMATH = np.float32(0.4)  # share of a passed excursion that may linger, as heat does...
 CREST_FADING = np.float32(1 - 1 / 64)  # ...for some hundreds of readings
 ANCHOR_SCALE = SCALES - 2
 
@@ -74,7 +75,7 @@ def follow(
 
 
 @inlined
-def _take(pulse: Array, residual: np.float32, filled: np.float32) -> None:
+def _take(pulse: Record, residual: np.float32, filled: np.float32) -> None:
     pulse.total += filled
     pulse.fresh = not np.isnan(residual)
     if pulse.fresh:
@@ -84,7 +85,9 @@ def _take(pulse: Array, residual: np.float32, filled: np.float32) -> None:
 
 
 @loop
-def _leap(sensors: Array, baselines: Array, pulses: Array, residuals: Array) -> tuple[int, np.float32]:
+def _leap(
+    sensors: Array, baselines: Array, pulses: Array, residuals: Array
+) -> tuple[int, np.float32]:
     """A smooth sensor that leaps is plain to see, however widely it may wander."""
     leaper, largest = -1, ONE
     for s in range(len(sensors)):
@@ -132,7 +135,7 @@ def _hop(
 
 
 @loop
-def _agrees(trend: Array) -> bool:
+def _agrees(trend: Record) -> bool:
     k = telling_scale(trend, GAP)
     return bool(trend.level[LEVEL, k] / trend.level[GAP, k] >= AGREEMENT)
 
@@ -157,11 +160,13 @@ def _attribute(
             _forget_gaps(trends, pulses, ties, s)
         pulse.astray = farthest >= (RETURNED if pulse.astray else ONE)
         own, gap = (own * harm, gap * harm) if harm else (abs(own), abs(gap))
-        ready = np.float32(baselines[s].ready)
+        pulse.latched = max(own, gap, loose, trend.rattle) >= (ONE if pulse.latched else DEADBAND)
+        ready, voice = np.float32(baselines[s].ready), ONE if pulse.latched else ONE / DEADBAND**2
         own = _score(own) * ready * np.float32(watched[TREND])
         gap = _score(loose if loose > abs(gap) else gap) * ready * np.float32(watched[NEIGHBOURS])
         rattle = _score(trend.rattle) * ready * np.float32(watched[RATTLE])
-        pulse.scores[TREND], pulse.scores[NEIGHBOURS], pulse.scores[RATTLE] = own, gap, rattle
+        pulse.scores[TREND], pulse.scores[NEIGHBOURS] = voice * own, voice * gap
+        pulse.scores[RATTLE] = voice * rattle
         harmful, harmless = max(own, gap, rattle), min(own, gap)
         stronger = harmful >= min(-harmless, np.float32(SCORE_AT_LIMIT))
         pulse.evidence = harmful if stronger else harmless

@@ -11,8 +11,6 @@ from stream_monitor.engine.narrator import Narrator, id_of
 from stream_monitor.events import Feedback, IncidentEvent
 from stream_monitor.events.messages import Kind, Verdict
 
-
-
 KINDS: dict[Kind, str] = {"machine": "alarms", "sensor": "fault_alarms"}
 ENDING: tuple[Verdict, ...] = ("false-alarm", "new-normal")
 
@@ -59,12 +57,19 @@ def _on_machine(arrays: Arrays, row: int, members: list[int], verdict: Verdict) 
         deviation = float(arrays["watches"][row, s]["deviation"])
         fitted = arrays["baselines"][row, s]["spread"] > 0
         if fitted and verdict == "new-normal":
-            rebaseline.widen(arrays, row, s, rebaseline.extra_noise(arrays, row, s))
+            rebaseline.widen(arrays, row, s, _noise(arrays, row, s))
             rebaseline.shift(arrays, row, s, deviation)
             yield Move(row, s, deviation, Reason.OPERATOR, onset)
         elif fitted:
             rebaseline.excuse(arrays, row, s, abs(deviation))
         rebaseline.start_afresh(arrays, row, s)
+
+
+def _noise(arrays: Arrays, row: int, s: int) -> float:
+    """The jitters are clipped and slow to rise, so a young rattle shows better in its scatter."""
+    noise, watch = rebaseline.extra_noise(arrays, row, s), arrays["watches"][row, s]
+    scatter = np.sqrt(max(watch["square"] - watch["deviation"] ** 2, 0))
+    return float(max(noise, scatter / arrays["baselines"][row, s]["spread"]) if noise > 1 else 1)
 
 
 def _on_instruments(arrays: Arrays, row: int, members: list[int], verdict: Verdict) -> None:

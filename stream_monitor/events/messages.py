@@ -64,7 +64,7 @@ class IncidentEvent(Message, kw_only=True):
     sensors: list[Blame]
     summary: str
     score: float | None = None
-    detectors: dict[str, Vote] = {}  # noqa: RUF012 - msgspec copies empty defaults
+    detectors: dict[str, Vote] = {}
     by: str | None = None
     until: Moment | None = None
     feedback_id: str | None = None

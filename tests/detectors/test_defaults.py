@@ -85,7 +85,9 @@ def test_outliers_do_not_widen_mahalanobis():
     clean = rows(WINDOW + HOP, scale=1.0)
     dirty = clean.copy()
     dirty[:10] = 50
-    np.testing.assert_allclose(hopping("mahalanobis", dirty), hopping("mahalanobis", clean), rtol=0.3)
+    np.testing.assert_allclose(
+        hopping("mahalanobis", dirty), hopping("mahalanobis", clean), rtol=0.3
+    )
 
 
 def test_equal_values_have_a_variance_of_exactly_zero():

@@ -39,7 +39,10 @@ def by_turbine(results):
     said = {}
     for result in results:
         for t, name in enumerate(result.batch.turbine_ids):
-            mine, (scores, alerts, events) = result.batch.turbine == t, said.setdefault(name, ([], [], []))
+            mine, (scores, alerts, events) = (
+                result.batch.turbine == t,
+                said.setdefault(name, ([], [], [])),
+            )
             scores += map(repr, result.score[mine].tolist())
             alerts += [alert for alert in result.alerts() if alert.turbine_id == name]
             events += [event for event in result.incidents if event.turbine_id == name]

@@ -13,6 +13,8 @@ SCORES = tuple(float(-np.log10(tail)) for tail in TAILS)
 LEAST_ROWS = 100
 MEMORY = 4096  # rows
 MOST_FAULTS = 0.03  # share of a block's scores that may be set aside as faults, not tail
+FAULT = 6.0  # a score; setting nearer ones aside would trim the tail, and tighten its limit
+WIDEST = 2.5  # times its Gaussian limit; however heavy the tail, an extreme reading is flagged
 HEAVIEST = 2.0  # growth of the tail from one fifth to the next; 1 is exponential
 
 
@@ -45,11 +47,12 @@ def calibrate(
             tail, history = tails[run.row, d], tail_histories[run.row, d]
             count, spare = 0, int(MOST_FAULTS * len(scores)) + 1
             for i in range(first, run.stop):
-                beyond = tail.limit > tail.shoulder and raw[d, i] > tail.limit
-                if beyond and spare:
+                if spare and rarity(tail, raw[d, i]) > FAULT:
                     spare -= 1
                 elif np.isfinite(raw[d, i]):
-                    scores[count] = tail.limit if beyond else raw[d, i]
+                    scores[count] = (
+                        min(raw[d, i], tail.limit) if tail.limit > tail.shoulder else raw[d, i]
+                    )
                     count += 1
             if count >= LEAST_ROWS / 2:
                 history.rows = min(history.rows + count, MEMORY)
@@ -74,6 +77,8 @@ def _extrapolate(tail: Record, history: Record, gaussian: Array) -> None:
         spacing = spacing if known else max(spacing, decile - median)
         growth = min(max(spacing / (decile - median), 0.5), HEAVIEST) + 1e-6
         limit = shoulder + spacing * growth * (growth**FURTHER_FIFTHS - 1) / (growth - 1)
+    if known:
+        limit = min(limit, max(WIDEST * gaussian[3], 2 * shoulder - decile))
     if known and not limit > gaussian[3]:
         median, decile, shoulder, limit = gaussian[0], gaussian[1], gaussian[2], gaussian[3]
     tail.median, tail.decile, tail.shoulder, tail.limit = median, decile, shoulder, limit

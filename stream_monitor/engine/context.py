@@ -9,6 +9,7 @@ from stream_monitor.engine.tables import CONDITIONS, LAGS, REGIMES, UNKNOWN, Fau
 JUMP = 6.0  # usual swings; a move this sudden starts a transient that no fit can be trusted on
 STRANGE = 1.0  # spreads outside the range seen, from which a transient lasts
 SIGMAS = 4.0  # how far an input that is not being sent may have moved, in its spreads
+RESTART = 24  # readings; a cold machine must not be learned, however new its context
 REGIME_RADIUS = 0.4  # spreads; it grows with each regime founded, to keep room for a truly new one
 REGIME_ROWS = 3  # a regime needs more than a stray reading or two
 
@@ -47,8 +48,9 @@ def describe(
                     doubt, past, lost = doubt + moved, past + moved, lost or moved > SIGMAS
                 doubts[i, k, 0], doubts[i, k, 1] = doubt, past
             block.upset = jumped or (block.upset and unknown)
+            block.restarting = RESTART if upset[i] else max(block.restarting - 1, 0)
             if block.upset:
-                upset[i] = UNKNOWN if unknown else 1
+                upset[i] = UNKNOWN if unknown and not block.restarting else 1
             blind[i] = lost
             regime[i] = nearest(inputs[run.row], centres[run.row], block.regimes, conditions[i])[0]
 

@@ -71,6 +71,7 @@ BLOCK = record(
     weight="f8",  # readings behind the inputs' statistics
     related="f8",  # rows behind `covariance`
     upset="?",  # the context has jumped to somewhere unknown
+    restarting="i4",  # readings left in which a transient is put down to the last stop
 )
 INSTRUMENT = record(
     last="f8",

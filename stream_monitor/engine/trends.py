@@ -25,6 +25,7 @@ TIED = 0.1  # share of each other's variance from which two sensors' jitters go 
 DEADBAND = np.float32(1.3)  # limits that an average must reach before it flags readings
 AFTERMATH = np.float32(0.4)  # share of a passed excursion that may linger, as heat does...
 CREST_FADING = np.float32(1 - 1 / 64)  # ...for some hundreds of readings
+STEADY_SCALE = 2
 ANCHOR_SCALE = SCALES - 2
 
 
@@ -148,13 +149,14 @@ def _attribute(
     widest = loosest = ZERO
     for s in range(len(sensors)):
         if not pulses[s].astray:
-            widest, loosest = max(widest, abs(trends[s].gap)), max(loosest, trends[s].loose)
+            widest = max(widest, abs(trends[s].gap))
+            loosest = max(loosest, _looseness(trends[s]))
     for s in range(len(sensors)):
         pulse, trend, harm = pulses[s], trends[s], sensors[s].harm
         own, gap, loose = trend.own, trend.gap, trend.loose
         if not pulse.astray:
             gap = gap if abs(gap) >= widest else min(max(gap, -RETURNED), RETURNED)
-            loose = loose if loose >= loosest else min(loose, RETURNED)
+            loose = loose if _looseness(trend) >= loosest else min(loose, RETURNED)
         farthest = max(abs(own), abs(gap), loose)
         if farthest >= ONE and not pulse.astray:
             _forget_gaps(trends, pulses, ties, s)
@@ -170,6 +172,13 @@ def _attribute(
         harmful, harmless = max(own, gap, rattle), min(own, gap)
         stronger = harmful >= min(-harmless, np.float32(SCORE_AT_LIMIT))
         pulse.evidence = harmful if stronger else harmless
+
+
+@inlined
+def _looseness(trend: Record) -> np.float32:
+    """Of two sensors that part company, the culprit is the one whose own jitter has changed."""
+    looseness: np.float32 = trend.loose * (ONE + abs(trend.level[JITTER, STEADY_SCALE]))
+    return looseness
 
 
 @loop

@@ -71,7 +71,7 @@ def engine(turbines, judged, size, sensors=6, storm=False):
         monitor.process(batch[:warming])
         for start, stop in pairwise([*range(warming, len(batch), size), len(batch)]):
             piece = batch[start:stop]
-            spent += micros(lambda p=piece: list(monitor.process(p).alert_lines()), 1)
+            spent += micros(lambda p=piece: sum(map(len, monitor.process(p).alert_lines())), 1)
     return spent / (turbines * judged)
 
 

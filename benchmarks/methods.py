@@ -1,6 +1,6 @@
 """The monitor and its rivals, behind one call: a config and a frame in, findings out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,10 +31,9 @@ class Findings:
 Method = Callable[[Config, pd.DataFrame], Findings]
 
 
-def monitor(without: str = "") -> Method:
+def monitor(detectors: Sequence[str] = Config().detection.detectors) -> Method:
     def run(config: Config, frame: pd.DataFrame) -> Findings:
-        detectors = tuple(name for name in config.detection.detectors if name != without)
-        detection = config.detection.model_copy(update={"detectors": detectors})
+        detection = config.detection.model_copy(update={"detectors": tuple(detectors)})
         result = Monitor(config.model_copy(update={"detection": detection})).process(frame)
         times = pd.DatetimeIndex(result.frame().timestamp)
         opened = [

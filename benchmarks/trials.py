@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +35,7 @@ EDP = Config(
 )
 # Each is 60 healthy days. Every gearbox and generator temperature is worn in every one.
 WEAR_STARTS = [("T01", "2016-11-01"), ("T01", "2017-03-15"), ("T07", "2016-12-15")]
+LATER_STARTS = ["2016-02-15", "2016-06-01", "2016-09-01", "2016-11-15"]
 WEAR_PER_DAY, WEAR_DAYS = 0.25, 60
 SEEDS = range(9000, 9010)  # the defaults were chosen on seeds below 100
 
@@ -41,12 +43,18 @@ SEEDS = range(9000, 9010)  # the defaults were chosen on seeds below 100
 class Figure(NamedTuple):
     name: str
     value: float
-    holds: Callable[[float, float], bool]
-    target: float
+    holds: Callable[[float, float], bool] | None = None
+    target: float = np.nan
 
     @property
     def met(self) -> bool:
-        return self.holds(self.value, self.target)
+        return self.holds is None or self.holds(self.value, self.target)
+
+    @property
+    def wanted(self) -> str:
+        return {operator.ge: "≥ {:g}", operator.le: "≤ {:g}", None: ""}[self.holds].format(
+            self.target
+        )
 
 
 def skab(method: Method, data: Path) -> Iterator[Figure]:
@@ -68,11 +76,12 @@ def edp_turbine(data: Path, turbine: str) -> pd.DataFrame:
     return frame.loc[frame.Grd_Prod_Pwr_Avg > 50, list(EDP.channels)]
 
 
-def edp_failures(method: Method, data: Path) -> Iterator[Figure]:
+def edp_counts(method: Method, data: Path, starts: list[str]) -> tuple[int, float, float]:
+    """Failures warned, false incidents a year and the percentage flagged, over these starts."""
     logbook = pd.read_csv(data / "edp/failures.csv", sep=";", parse_dates=["Timestamp"])
     warned = false = healthy_readings = flagged = 0
-    for turbine, failures in logbook.groupby("Turbine_ID"):
-        frame = edp_turbine(data, turbine)
+    for (turbine, failures), start in product(logbook.groupby("Turbine_ID"), starts):
+        frame = edp_turbine(data, turbine).loc[start:]
         found = method(EDP, frame)
         healthy = found.judged.copy()
         for failure in failures.itertuples():
@@ -83,12 +92,21 @@ def edp_failures(method: Method, data: Path) -> Iterator[Figure]:
         false += healthy[found.machine.reading].sum()
         healthy_readings += healthy.sum()
         flagged += (healthy & found.flagged).sum()
-    years = healthy_readings / READINGS_A_YEAR
+    return warned, false / healthy_readings * READINGS_A_YEAR, 100 * flagged / healthy_readings
+
+
+def edp_failures(method: Method, data: Path) -> Iterator[Figure]:
+    warned, false, flagged = edp_counts(method, data, ["2016-01-01"])
     yield Figure("EDP failures warned, of 9", warned, operator.ge, 6)
-    yield Figure("EDP false incidents per turbine-year", false / years, operator.le, 4)
-    yield Figure(
-        "EDP healthy readings flagged, %", 100 * flagged / healthy_readings, operator.le, 1
-    )
+    yield Figure("EDP false incidents per turbine-year", false, operator.le, 4)
+    yield Figure("EDP healthy readings flagged, %", flagged, operator.le, 1)
+
+
+def edp_later_starts(method: Method, data: Path) -> Iterator[Figure]:
+    """Warming up in other seasons shows how much the figures above owe to one start."""
+    _, false, flagged = edp_counts(method, data, LATER_STARTS)
+    yield Figure("EDP, later starts: false incidents per turbine-year", false)
+    yield Figure("EDP, later starts: healthy readings flagged, %", flagged)
 
 
 def edp_wear(method: Method, data: Path) -> Iterator[Figure]:
@@ -137,7 +155,7 @@ def cmapss(method: Method, data: Path, subset: str = "FD001") -> Iterator[Figure
 
 
 def cmapss_regimes(method: Method, data: Path) -> Iterator[Figure]:
-    return cmapss(method, data, "FD002")
+    return (Figure(figure.name, figure.value) for figure in cmapss(method, data, "FD002"))
 
 
 def simulated_faults(method: Method, _: Path) -> Iterator[Figure]:
@@ -165,6 +183,8 @@ def simulated_health(method: Method, _: Path) -> Iterator[Figure]:
     found = [method(Config(), turbine) for _, turbine in frame.groupby("turbine_id")]
     rate = 1e5 * sum(len(f.opened) for f in found) / sum(f.judged.sum() for f in found)
     yield Figure("Simulated false incidents per 100,000", rate, operator.le, 2)
+    flagged = np.concatenate([f.flagged[f.judged] for f in found])
+    yield Figure("Simulated healthy readings flagged, %", 100 * flagged.mean())
 
 
 def lone_readings(method: Method, _: Path) -> Iterator[Figure]:
@@ -180,6 +200,6 @@ def lone_readings(method: Method, _: Path) -> Iterator[Figure]:
 
 
 TRIALS = [
-    *(skab, edp_failures, edp_wear, ims, cmapss, cmapss_regimes),
+    *(skab, edp_failures, edp_later_starts, edp_wear, ims, cmapss, cmapss_regimes),
     *(simulated_faults, simulated_health, lone_readings),
 ]

@@ -1,5 +1,6 @@
 """How kernels are compiled, and the shapes of the arrays that they share."""
 
+import gc
 import logging
 import re
 import zlib
@@ -13,6 +14,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.types.misc import unliteral
 from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -41,6 +43,9 @@ def _compiled(function: Function, **options: bool) -> Function:
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
         function
     )
+    # Numba would build a function anew for each constant that it is called with.
+    typed = compiled.get_call_template
+    compiled.get_call_template = lambda args, named: typed(tuple(map(unliteral, args)), named)
     with suppress(RuntimeError):  # neither the package nor the user's cache folder can be written
         compiled.enable_caching()
     return cast(Function, compiled)
@@ -51,16 +56,24 @@ def _announce() -> None:
     logging.getLogger(__name__).info("Compiling for this machine: about 30 seconds, only once.")
 
 
-class _FirstCompile(event.Listener):  # type: ignore[misc]  # numba is untyped
+class _Compiling(event.Listener):  # type: ignore[misc]  # numba is untyped
+    """Says why the first run is slow, and pauses the garbage collector, which slows it further."""
+
+    def __init__(self) -> None:
+        self._collecting: list[bool] = []
+
     def on_start(self, started: Any) -> None:
         if started.data["dispatcher"].py_func.__module__.startswith("stream_monitor.engine"):
             _announce()
+        self._collecting.append(gc.isenabled())
+        gc.disable()
 
     def on_end(self, ended: Any) -> None:
-        pass
+        if self._collecting.pop():
+            gc.enable()
 
 
-event.register("numba:compile", _FirstCompile())
+event.register("numba:compile", _Compiling())
 
 
 @cache

@@ -23,6 +23,9 @@ class Detector(ABC):
     with a row per turbine and zero at first. The engine stores and restores them.
     """
 
+    widest = 2.5
+    """How far a heavy tail may raise its Gaussian limit, so that extremes are still flagged."""
+
     def __init__(self, sensors: int) -> None:
         self.sensors = sensors
 

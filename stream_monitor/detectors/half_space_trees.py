@@ -13,7 +13,6 @@ LEAVES = 2**HEIGHT
 SPARSE = 0.1  # River stops at a node that holds less than this share of the window
 REACH = 6.0  # standard deviations each way that are spread over the trees' range of 0 to 1
 TRIALS = 50_000  # Gaussian readings, enough to show one in 10,000
-LANES = 64  # readings walked side by side, so that the processor overlaps their steps
 SPLIT = record(threshold="f8", sensor="u4")
 
 
@@ -64,8 +63,15 @@ def grow(sensors: int, seed: int = 0) -> Array:
 def _gaussian_scores(sensors: int) -> Array:
     """No formula gives these, so they are tried."""
     draws = np.random.default_rng(0).standard_normal((TRIALS, sensors), np.float32)
-    scores: Array = -np.log1p(-river_scores(0.5 + 0.5 / REACH * draws.astype(np.float64), WINDOW))
-    return np.sort(scores[WINDOW:])
+    runs = _windows(np.append(np.arange(0, TRIALS, WINDOW), TRIALS))
+    scores = _stream(runs, _walk(grow(sensors), runs, draws, 0.5, 0.5 / REACH))
+    return np.sort(-np.log1p(-scores[WINDOW:]))
+
+
+def _windows(edges: Array) -> Array:
+    runs = np.zeros(len(edges) - 1, RUN)
+    runs["start"], runs["stop"] = edges[:-1], edges[1:]
+    return runs
 
 
 def river_scores(rows: Array, window: int, seed: int = 0, reference: Array | None = None) -> Array:
@@ -78,8 +84,7 @@ def river_scores(rows: Array, window: int, seed: int = 0, reference: Array | Non
         edges = np.append(np.arange(0, len(rows), window), len(rows))
     else:
         edges = np.array([0, len(reference), len(stacked)])
-    runs = np.zeros(len(edges) - 1, RUN)
-    runs["start"], runs["stop"] = edges[:-1], edges[1:]
+    runs = _windows(edges)
     leaves = _walk(grow(rows.shape[1], seed), runs, np.ascontiguousarray(stacked), 0.0, 1.0)
     return _stream(runs, leaves)[len(stacked) - len(rows) :]
 
@@ -88,29 +93,20 @@ def river_scores(rows: Array, window: int, seed: int = 0, reference: Array | Non
 def _walk(splits: Array, runs: Array, rows: Array, centre: float, scale: float) -> Array:
     """The leaf of each tree that each of the runs' rows falls into."""
     leaves = np.empty((len(rows), TREES), np.uint8)
-    points, lanes, filled = np.zeros((LANES, rows.shape[1])), np.zeros(LANES, np.uint32), 0
+    point, nodes = np.empty(rows.shape[1]), np.empty(TREES, np.uint64)
     for run in runs:
         for i in range(run.start, run.stop):
-            for s in range(rows.shape[1]):
-                points[filled, s] = centre + scale * rows[i, s]
-            lanes[filled] = i
-            filled += 1
-            if filled == LANES:
-                _descend(splits, points, lanes, filled, leaves)
-                filled = 0
-    _descend(splits, points, lanes, filled, leaves)
+            for s in range(len(point)):
+                point[s] = centre + scale * rows[i, s]
+            for tree in range(TREES):
+                nodes[tree] = 1
+            for _ in range(HEIGHT):  # a level at a time, so that the trees' steps overlap
+                for tree in range(TREES):
+                    node, split = nodes[tree], splits[tree, nodes[tree]]
+                    nodes[tree] = node + node + np.uint64(point[split.sensor] >= split.threshold)
+            for tree in range(TREES):
+                leaves[i, tree] = nodes[tree] - np.uint64(LEAVES)
     return leaves
-
-
-@loop
-def _descend(splits: Array, points: Array, lanes: Array, filled: int, leaves: Array) -> None:
-    for tree in range(TREES):
-        for lane in range(filled):
-            node = np.uint64(1)
-            for _ in range(HEIGHT):
-                split = splits[tree, node]
-                node = node + node + np.uint64(points[lane, split.sensor] >= split.threshold)
-            leaves[lanes[lane], tree] = node - np.uint64(LEAVES)
 
 
 @kernel

@@ -23,6 +23,7 @@ class IsolationForest(Fitted):
     """
 
     enough = TREE_SAMPLES
+    widest = 1.25  # its score cannot go much higher
 
     def model_tables(self) -> dict[str, Table]:
         # Full trees: the root is node 1, and node n has children 2n and 2n + 1.

@@ -86,8 +86,9 @@ def _learn(
             for other in range(sensors):
                 old = covariance[row, s, other]
                 covariance[row, s, other] = old + (scatter[s, other] - count * old) / rows[row]
+                scatter[s, other] = covariance[row, s, other]
         # Windows overlap, so most rows have been counted twice.
-        inverse = shrunk_inverse(covariance[row], max(rows[row] / 2, count), LEAST_VARIANCE)
+        inverse = shrunk_inverse(scatter, max(rows[row] / 2, count), LEAST_VARIANCE)
         for s in range(sensors):
             for other in range(sensors):
                 precision[row, s, other] = inverse[s, other]

@@ -6,13 +6,15 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from stream_monitor.compiled import Array, kernel
+from stream_monitor.compiled import Array, kernel, loop
 from stream_monitor.config import Config
 from stream_monitor.engine.arrays import Arrays
 from stream_monitor.events import ReadingBatch
 from stream_monitor.events.times import SECOND
 
+WORD = 8  # bytes
 MOST_BLAMED = 4
+MOST_SCORE = 999.0  # no finite residual comes near it
 STANDS_OUT = 2.5  # spreads, or a score, from which a sensor is named after the first
 
 
@@ -47,12 +49,13 @@ def encode(config: Config, batch: ReadingBatch, sheet: Arrays, readings: Array) 
     text = _Text()
     turbines, turbine = np.unique(batch.turbine[readings], return_inverse=True)
     ids = text.words([_quoted(batch.turbine_ids[t])[:-1] for t in turbines.tolist()])[turbine]
+    times, when = np.unique(time, return_inverse=True)  # a fleet shares them
     in_incident, numbers = marks["incident"] != 0, text.numbers(values)
     columns: list[Any] = [
-        *('{"schema_version":1,"alert_id":', ids, ":", text.numbers(time // SECOND)),
+        *('{"schema_version":1,"alert_id":', ids, ":", text.numbers(times // SECOND)[when]),
         *("-r", text.numbers(sheet["serial"][at]), '","turbine_id":', ids, '","timestamp":'),
-        *(text.numbers(time.astype("datetime64[us]"), unquote=True), 'Z","score":'),
-        text.numbers(_rounded(sheet["score"][at])),
+        *(text.numbers(times.astype("datetime64[us]"), unquote=True)[when], 'Z","score":'),
+        text.scores(sheet["score"][at]),
         text.words([f',"severity":"{s}","incident_id":' for s in ("warning", "critical")])[
             sheet["critical"][at].view(np.uint8)
         ],
@@ -63,7 +66,7 @@ def encode(config: Config, batch: ReadingBatch, sheet: Arrays, readings: Array) 
     votes = text.words([',"vote":false}', ',"vote":true}'])[
         (scores >= np.float32(config.detection.threshold)).view(np.uint8)
     ]
-    opinions = text.numbers(_rounded(scores))
+    opinions = text.scores(scores)
     for d, name in enumerate(config.detection.detectors):
         lead = "," if d else ',"detectors":{'
         columns += [f'{lead}{_quoted(name)}:{{"score":', opinions[:, d], votes[:, d]]
@@ -85,10 +88,6 @@ def encode(config: Config, batch: ReadingBatch, sheet: Arrays, readings: Array) 
 
 def _quoted(word: str) -> str:
     return msgspec.json.encode(word).decode()
-
-
-def _rounded(scores: Array) -> Array:
-    return scores.astype(np.float64).round(2)
 
 
 def significant(values: Array) -> Array:
@@ -119,15 +118,27 @@ class _Text:
         bounds[:, 1] -= unquote
         return self._add(listed, bounds).reshape(values.shape)
 
+    def scores(self, scores: Array) -> Array:
+        """The same to two decimals. There are few of those, so each is written once."""
+        codes = np.nan_to_num(np.rint(scores.clip(0, MOST_SCORE) * np.float64(100)) + 1).astype(int)
+        pieces = np.bincount(codes.ravel())
+        used = np.flatnonzero(pieces)
+        pieces[used] = self.numbers(np.where(used > 0, (used - 1) / 100, np.nan))
+        written: Array = pieces[codes]
+        return written
+
     def only(self, where: Array, *columns: str | Array) -> list[Array]:
         return [self._column(column) * where for column in columns]
 
     def join(self, columns: list[str | Array], rows: int) -> bytes:
-        pieces = np.empty((len(columns), rows), np.int32)
+        pieces = np.empty((len(columns), rows), np.uint32)
         for k, column in enumerate(columns):
             pieces[k] = self._column(column)
-        pool = np.frombuffer(b"".join(self._chunks), np.uint8)
-        return _concatenate(pool, np.concatenate(self._bounds), pieces).tobytes()
+        pool, bounds = bytearray().join([*self._chunks, bytes(WORD)]), np.concatenate(self._bounds)
+        size = _size(bounds, pieces)
+        text = np.empty(size + WORD, np.uint8)
+        _concatenate(_words(pool), bounds, pieces, _words(text))
+        return text[:size].tobytes()
 
     def _column(self, column: str | Array) -> Array:
         if not isinstance(column, str):
@@ -156,17 +167,27 @@ def _items(listed: Array, count: int) -> Array:
     return bounds
 
 
-@kernel
-def _concatenate(pool: Array, bounds: Array, pieces: Array) -> Array:
+def _words(text: bytearray | Array) -> Array:
+    """The text as a word at every byte, so that it is copied eight bytes at a time."""
+    return np.ndarray(len(text) - WORD + 1, np.uint64, text, strides=(1,))
+
+
+@loop
+def _size(bounds: Array, pieces: Array) -> int:
     size = 0
-    for column in pieces:
-        for piece in column:
-            size += bounds[piece, 1] - bounds[piece, 0]
-    text, at = np.empty(size, np.uint8), np.uint64(0)
+    for k in range(len(pieces)):
+        for row in range(pieces.shape[1]):
+            size += bounds[pieces[k, row], 1] - bounds[pieces[k, row], 0]
+    return size
+
+
+@loop
+def _concatenate(pool: Array, bounds: Array, pieces: Array, text: Array) -> None:
+    at = 0
     for row in range(pieces.shape[1]):
         for k in range(len(pieces)):
-            piece = np.uint32(pieces[k, row])
-            for source in range(np.uint64(bounds[piece, 0]), np.uint64(bounds[piece, 1])):
-                text[at] = pool[source]
-                at += np.uint64(1)
-    return text
+            start, stop = bounds[pieces[k, row], 0], bounds[pieces[k, row], 1]
+            while start < stop:  # the next piece overwrites any excess
+                text[np.uint64(at)] = pool[np.uint64(start)]
+                at, start = at + WORD, start + WORD
+            at -= start - stop

@@ -14,7 +14,6 @@ LEAST_ROWS = 100
 MEMORY = 4096  # rows
 MOST_FAULTS = 0.03  # share of a block's scores that may be set aside as faults, not tail
 FAULT = 6.0  # a score; setting nearer ones aside would trim the tail, and tighten its limit
-WIDEST = 2.5  # times its Gaussian limit; however heavy the tail, an extreme reading is flagged
 HEAVIEST = 2.0  # growth of the tail from one fifth to the next; 1 is exponential
 
 
@@ -37,8 +36,9 @@ def rarity(tail: Record, raw: float) -> float:
 @stage
 @kernel
 def calibrate(
-    runs: Array, gaussian: Array, blocks: Array, tails: Array, tail_histories: Array, raw: Array
-) -> None:
+    runs: Array, gaussian: Array, widest: Array, blocks: Array,
+    tails: Array, tail_histories: Array, raw: Array,
+) -> None:  # fmt: skip
     """Learn from the scores of each block's rows, which the detectors have not yet learned."""
     for run in runs:
         first = run.start + blocks[run.row].fresh
@@ -61,11 +61,11 @@ def calibrate(
                         scores, count, 1 - TAILS[q] * (1 - 1 / (count * TAILS[q] * 2 + 1))
                     )
                     history.quantiles[q] += (seen - history.quantiles[q]) * count / history.rows
-            _extrapolate(tail, history, gaussian[d])
+            _extrapolate(tail, history, gaussian[d], widest[d])
 
 
 @loop
-def _extrapolate(tail: Record, history: Record, gaussian: Array) -> None:
+def _extrapolate(tail: Record, history: Record, gaussian: Array, widest: float) -> None:
     """Carry the spacing of the quantiles on outwards, as in a generalised Pareto tail."""
     known = not np.isnan(gaussian[0])
     median, decile, shoulder = history.quantiles[0], history.quantiles[1], history.quantiles[2]
@@ -78,7 +78,7 @@ def _extrapolate(tail: Record, history: Record, gaussian: Array) -> None:
         growth = min(max(spacing / (decile - median), 0.5), HEAVIEST) + 1e-6
         limit = shoulder + spacing * growth * (growth**FURTHER_FIFTHS - 1) / (growth - 1)
     if known:
-        limit = min(limit, max(WIDEST * gaussian[3], 2 * shoulder - decile))
+        limit = min(limit, max(widest * gaussian[3], 2 * shoulder - decile))
     if known and not limit > gaussian[3]:
         median, decile, shoulder, limit = gaussian[0], gaussian[1], gaussian[2], gaussian[3]
     tail.median, tail.decile, tail.shoulder, tail.limit = median, decile, shoulder, limit

@@ -150,8 +150,13 @@ def _extend_line(
 
 
 def _summary(deviations: Array) -> Array:
-    low, high = np.quantile(deviations, [0.05, 0.95])  # a spike is no change of level
-    return np.array([part.mean() for part in np.array_split(deviations.clip(low, high), SUMMARY)])
+    """The means of `SUMMARY` stretches. The extremes are clipped: a spike is no change of level."""
+    ordered, spikes = np.sort(deviations), len(deviations) // 20
+    edges = np.arange(SUMMARY + 1) * len(deviations) // SUMMARY
+    sums: Array = np.add.reduceat(
+        deviations.clip(ordered[spikes], ordered[-1 - spikes]), edges[:-1]
+    )
+    return sums / np.diff(edges)
 
 
 def has_changed(method: str, before: Array, after: Array) -> bool:

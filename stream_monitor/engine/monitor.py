@@ -53,7 +53,7 @@ class Monitor:
         self.config = config or Config()
         self._axes = plant.axes(self.config)
         self._panel = panel.Panel(self._axes["detector"], len(self.config.sensors))
-        self._plant = plant.describe(self.config) | {"gaussian": self._panel.gaussian}
+        self._plant = plant.describe(self.config) | self._panel.theory
         self._fleet = Fleet(FLEET | self._panel.tables, self._axes)
         self._narrator = Narrator(self.config, self._fleet.turbine_ids)
 

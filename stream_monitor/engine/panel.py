@@ -28,10 +28,12 @@ class Panel:
             own = member.tables()
             self._keys[name] = {table: f"{PREFIX}{name}:{table}" for table in own}
             self.tables |= {self._keys[name][table]: own[table] for table in own}
-        self.gaussian = np.array(
-            [[m.gaussian_quantile(t) for t in calibration.TAILS] for m in self._members.values()],
-            np.float64,
-        ).reshape(len(names), len(calibration.TAILS))
+        members = self._members.values()
+        gaussian = [[m.gaussian_quantile(tail) for tail in calibration.TAILS] for m in members]
+        self.theory = {
+            "gaussian": np.array(gaussian, np.float64).reshape(len(names), len(calibration.TAILS)),
+            "widest": np.array([member.widest for member in members], np.float64),
+        }
 
     def make_room(self, arrays: Arrays) -> None:
         shape = len(self._members), len(arrays["standard"])

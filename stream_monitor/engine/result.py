@@ -23,7 +23,7 @@ from stream_monitor.events.times import to_datetime
 if TYPE_CHECKING:
     import pandas as pd
 
-ALERTS_AT_ONCE = 4096
+ALERTS_AT_ONCE = 2000  # their text then stays in the processor's cache
 _ALERTS = msgspec.json.Decoder(Alert)
 
 

@@ -50,6 +50,31 @@ def test_wear_is_never_accepted_while_it_grows(days):
     assert result.flagged[-days * DAY // 2 :].all()
 
 
+def test_wear_too_slow_to_show_within_a_block_is_not_accepted():
+    frame = steady(2000 + 150 * DAY)
+    frame.loc[2000:, "heat"] += np.linspace(4, 8, 150 * DAY)
+    result = run(frame)
+    assert len(events(result)) == 1
+    assert not notices(result)
+
+
+def test_a_growing_rattle_is_not_accepted():
+    frame = steady(2000 + 150 * DAY)
+    frame.loc[2000:, "shake"] += (frame.shake[2000:] - 40) * np.linspace(2, 8, 150 * DAY)
+    result = run(frame)
+    assert len(events(result)) == 1
+    assert not notices(result)
+
+
+def test_what_comes_and_goes_without_growing_is_accepted_after_twice_the_wait():
+    frame = steady(2000 + 100 * DAY)
+    frame.loc[2000:, "heat"] += 10.0 * (np.arange(100 * DAY) % 330 < 290)
+    result = run(frame, config(RISING, warmup=1500))
+    (_,), notice = events(result), notices(result)[0]
+    assert "come and gone" in notice.summary
+    assert 60 * DAY <= reading_of(notice.timestamp) - 2000 <= 80 * DAY
+
+
 def test_small_drift_is_followed_and_announced():
     frame = steady(80_000)
     frame["heat"] += np.linspace(0, 1.7, 80_000)

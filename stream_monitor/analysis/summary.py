@@ -127,7 +127,8 @@ class Summary:
             yield (
                 f"{percent(self.flagged / self.judged)} of the judged readings are flagged. "
                 "Unless the machines were that unwell, name load and weather with --context, "
-                "leave out counters and set points with --ignore, or lengthen --warmup."
+                "leave out counters and set points with --ignore, or lengthen --warmup. "
+                "`stream-monitor init LOG` proposes all three."
             )
         if self.rejected:
             yield f"{count(self.rejected, 'row')} could not be used: see rejected.jsonl."

@@ -13,7 +13,7 @@ from stream_monitor.engine.alerts import blamed
 from stream_monitor.engine.arrays import Arrays
 from stream_monitor.engine.drift import Move
 from stream_monitor.engine.ridge import mean_prediction
-from stream_monitor.engine.tables import Fault
+from stream_monitor.engine.tables import TREND_DETECTORS, Fault
 from stream_monitor.events import Blame, Feedback, IncidentEvent, Vote
 from stream_monitor.events.ids import incident_id
 from stream_monitor.events.messages import Kind, Severity, Status, Verdict
@@ -40,7 +40,7 @@ DONE: dict[Verdict, str] = {
 }
 LETTER: dict[Kind, str] = {"machine": "m", "sensor": "s", "rebaseline": "b"}
 UNDATED = 10**8 * SECOND  # times this near to 1970 only count the rows of a log
-SLIGHT = 0.1  # share of the band under which a deviation is not the story
+
 
 
 def id_of(turbine_id: str, alarm: np.void, kind: Kind = "machine") -> str:
@@ -168,11 +168,11 @@ class Narrator:
                 amounts = self._amount(value, s, digits=5), self._amount(limit, s, digits=7)
                 return f"{lead.name} is at {amounts[0]}, {side} its {word} limit of {amounts[1]}."
         since = _date(int(note["onset"]), int(sheet["time"][i]))
-        if note["symptom"] == Symptom.SWINGS:
-            return f"{lead.name} has been fluctuating more than usual since {since}."
         harmless = deviation * sheet["sensors"][s]["harm"] < 0
-        if harmless or not abs(deviation) >= SLIGHT * sheet["margin"][i, s]:
-            return f"{lead.name} has been out of step with the other sensors since {since}."
+        if note["symptom"] == Symptom.SWINGS or harmless or not abs(deviation) > 0:
+            parted = sheet["trend_scores"][i].argmax() == TREND_DETECTORS.index("neighbours")
+            how = "out of step with the other sensors" if parted else "fluctuating more than usual"
+            return f"{lead.name} has been {how} since {since}."
         lead.observed = number(sheet["expected"][i, s] + deviation)
         side, moving = ("above", "rising") if deviation > 0 else ("below", "falling")
         load = " for this load" if sheet["conditions"][i].any() else ""

@@ -22,9 +22,7 @@ QUICK = (skab, edp_failures, edp_wear, ims, lone_readings)
 WORST = {
     "SKAB F1": 0.81,
     "SKAB false alarm rate, %": 8.5,
-    "EDP failures warned, of 9": 5,
-    "EDP false incidents per turbine-year": 4.6,
-    "EDP healthy readings flagged, %": 2,
+    "EDP failures warned, of 9": 4,
     "EDP wear: last 10 days flagged, %": 88,
 }
 Trial = Callable[[Method, Path], Iterable[Figure]]

@@ -46,10 +46,11 @@ def advance(trend: Record, series: int, value: np.float32, harm: np.float32) -> 
 
 
 @inlined
-def advance_jitter(trend: Record, series: int, size: np.float32) -> np.float32:
+def advance_jitter(trend: Record, series: int, size: np.float32, excused: bool) -> np.float32:
     """The same for a size, which is followed as its excess over the usual one."""
     k = series - JITTER
     usual = trend.usual[k]
+    size = max(size, usual) if excused else size  # or it would pass for calmer than it is
     if trend.usual_hops[k] < JITTER_HOPS:
         trend.usual_hops[k] += ONE
         trend.usual[k] += (size - usual) / trend.usual_hops[k]

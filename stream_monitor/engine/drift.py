@@ -98,7 +98,7 @@ def _review_step(
         or has_changed(detection.drift, before, now)
     ):
         _watch(step, clock, later, noise, span // 2)
-    reason = _due(detection, step, clock, alarm, wander < tolerance) if growth < MAYBE else None
+    reason = _due(detection, step, clock, alarm, wander < 2 * tolerance) if growth < MAYBE else None
     if reason is None:
         return
     move = Move(row, s, float(later.mean()), reason, int(step["since"]), alarm.copy())

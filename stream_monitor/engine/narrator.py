@@ -42,7 +42,6 @@ LETTER: dict[Kind, str] = {"machine": "m", "sensor": "s", "rebaseline": "b"}
 UNDATED = 10**8 * SECOND  # times this near to 1970 only count the rows of a log
 
 
-
 def id_of(turbine_id: str, alarm: np.void, kind: Kind = "machine") -> str:
     return incident_id(turbine_id, int(alarm["opened"]), f"{LETTER[kind]}{alarm['incident']}")
 

@@ -5,11 +5,11 @@ import numpy as np
 from stream_monitor.engine.arrays import Arrays
 from stream_monitor.engine.averages import clear
 from stream_monitor.engine.tables import JITTER, LEVEL
+from stream_monitor.engine.trends import STEADY_SCALE
 
 TRUST = 1024.0  # readings that the old normal still counts for, so that the new one soon prevails
 PASSING = 2.0  # times an excused deviation that is let pass from then on
 NOISY = 0.6  # share of a jitter's limit
-NOISE_SCALE = 2  # the fastest scale at which a jitter is steady enough to be measured
 
 
 def shift(arrays: Arrays, row: int, s: int, by: float) -> None:
@@ -52,7 +52,7 @@ def extra_noise(arrays: Arrays, row: int, s: int) -> float:
     trend = arrays["trends"][row, s]
     if max(trend["rattle"], trend["loose"]) < NOISY:
         return 1.0
-    return float(1 + max(trend["level"][JITTER:, NOISE_SCALE:].max(), 0))
+    return float(1 + max(trend["level"][JITTER:, STEADY_SCALE:].max(), 0))
 
 
 def start_afresh(arrays: Arrays, row: int, s: int) -> None:

@@ -130,6 +130,7 @@ PULSE = record(
     centre="f4",  # the latest hop's level
     reach="f4",  # a reading farther than this from it is a spike
     present="i4",
+    excused="?",  # doubt about the context has taken a residual of this hop to 0
     fresh="?",  # `previous` is from the last reading
     leap="f4",  # a change larger than this, from one reading to the next, is a spike
     astray="?",

@@ -19,7 +19,7 @@ from stream_monitor.engine.tables import (
 
 POINT_Z = 3.9  # one reading in 10**4
 TREND_Z = (5.5, 5.0, 4.6, 4.2, 4.2)  # by scale; a slower average has fewer tries
-STRETCH = (1.0, 1.1, 1.3, 1.3)  # by series; a gap's and a jitter's tails are longer than Gaussian
+STRETCH = (1.0, 1.1, 1.3, 1.6)  # by series; a gap's and a jitter's tails are longer than Gaussian
 PEAK = 1.3  # limits stay this far outside anything seen in health
 WIDEST = 8.0  # the most that knowing little can widen a limit
 LEAST_FREEDOM = 2.0
@@ -30,7 +30,7 @@ LEAST_SHIFT = 1.15  # spreads, after 1,000 readings: every real sensor drifts mo
 LEAST_JITTER = 0.8  # extra jitter, as a share of the usual
 LEAST_STEPS = 1.25  # of the instrument's resolution
 MISFIT = 0.6  # share of a thermal lag's effect that a regression may get wrong for days...
-MOST_MISFIT = 3.5  # ...up to this many spreads
+MOST_MISFIT = 4.0  # ...up to this many spreads
 EARLY = 0.8  # share of a limit from which evidence that lasts opens an incident
 ANCHOR = 2.5  # spreads of a single reading that a sensor may move in all, followed or not
 REFUTE = 3.0  # spreads of a faster average by which it must contradict a slower one

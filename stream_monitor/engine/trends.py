@@ -25,7 +25,8 @@ TIED = 0.1  # share of each other's variance from which two sensors' jitters go 
 DEADBAND = np.float32(1.3)  # limits that an average must reach before it flags readings
 AFTERMATH = np.float32(0.4)  # share of a passed excursion that may linger, as heat does...
 CREST_FADING = np.float32(1 - 1 / 64)  # ...for some hundreds of readings
-STEADY_SCALE = 2
+GUST = np.float32(0.75)  # just under the share of a limit from which evidence is early
+STEADY_SCALE = 2  # the fastest at which a jitter can be measured
 ANCHOR_SCALE = SCALES - 2
 
 
@@ -83,6 +84,7 @@ def _take(pulse: Record, residual: np.float32, filled: np.float32) -> None:
         pulse.jitter += abs(residual - pulse.previous)
         pulse.previous = residual
         pulse.present += 1
+        pulse.excused |= residual == 0
 
 
 @loop
@@ -124,15 +126,17 @@ def _hop(
             trend.crest = max(abs(own), trend.crest * CREST_FADING)
             damping = ONE / max(ONE, AFTERMATH * trend.crest)
             trend.own = own * damping
-            trend.rattle = advance_jitter(trend, JITTER, pulse.jitter / np.float32(present))
+            jitter = pulse.jitter / np.float32(present)
+            trend.rattle = advance_jitter(trend, JITTER, jitter, pulse.excused)
             if trend.tied:
                 gap = pulse.centre - told_by_others(ties, others, s)
                 trend.gap = damping * advance(trend, GAP, gap, harm)
-                trend.loose = advance_jitter(trend, GAP_JITTER, abs(gap - trend.previous_gap))
+                jitter = abs(gap - trend.previous_gap)
+                trend.loose = advance_jitter(trend, GAP_JITTER, jitter, pulse.excused)
                 trend.previous_gap = gap
                 if abs(trend.gap) > RETURNED and not _agrees(trend):
                     trend.gap = np.copysign(RETURNED * RETURNED, trend.gap)
-        pulse.total = pulse.jitter = pulse.present = 0
+        pulse.total = pulse.jitter = pulse.present = pulse.excused = 0
 
 
 @loop
@@ -162,16 +166,23 @@ def _attribute(
             _forget_gaps(trends, pulses, ties, s)
         pulse.astray = farthest >= (RETURNED if pulse.astray else ONE)
         own, gap = (own * harm, gap * harm) if harm else (abs(own), abs(gap))
+        loose, jitter = _inside(loose), _inside(trend.rattle)
         pulse.latched = max(own, gap, loose, trend.rattle) >= (ONE if pulse.latched else DEADBAND)
         ready, voice = np.float32(baselines[s].ready), ONE if pulse.latched else ONE / DEADBAND**2
         own = _score(own) * ready * np.float32(watched[TREND])
         gap = _score(loose if loose > abs(gap) else gap) * ready * np.float32(watched[NEIGHBOURS])
-        rattle = _score(trend.rattle) * ready * np.float32(watched[RATTLE])
+        rattle = _score(jitter) * ready * np.float32(watched[RATTLE])
         pulse.scores[TREND], pulse.scores[NEIGHBOURS] = voice * own, voice * gap
         pulse.scores[RATTLE] = voice * rattle
         harmful, harmless = max(own, gap, rattle), min(own, gap)
         stronger = harmful >= min(-harmless, np.float32(SCORE_AT_LIMIT))
         pulse.evidence = harmful if stronger else harmless
+
+
+@inlined
+def _inside(jitter: np.float32) -> np.float32:
+    """Gusts of noise come near a jitter's limit too often for that to count as early evidence."""
+    return jitter if jitter >= ONE else min(jitter, GUST)
 
 
 @inlined

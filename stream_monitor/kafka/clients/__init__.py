@@ -35,9 +35,9 @@ def connect(settings: Kafka) -> Client:
     if settings.client == "confluent" and not fast:
         raise InputError("kafka.client is confluent: pip install 'stream-monitor[fast]' for it")
     if fast and settings.client != "kafka-python":
-        from stream_monitor.kafka.clients.confluent import ConfluentClient
+        from stream_monitor.kafka.clients.confluent.client import ConfluentClient
 
         return ConfluentClient(settings)
-    from stream_monitor.kafka.clients.python import PythonClient
+    from stream_monitor.kafka.clients.python.client import PythonClient
 
     return PythonClient(settings)

@@ -15,6 +15,7 @@ from stream_monitor.kafka.topics import ensure_topics, partitions_of
 log = structlog.get_logger()
 
 CHECK_SECONDS = 3  # clients retry in silence, so only a question shows that the broker is gone
+RENEW_SECONDS = 3600  # a broker forgets an offset that is not committed again within a week
 
 
 class Subscription(Closing):
@@ -42,8 +43,12 @@ class Subscription(Closing):
         self.topic_ids: dict[str, str] = {}
         """By topic name. An id changes when its topic is deleted and made again."""
         self.connected = False
+        self._ends_at_start: dict[Partition, int] = {}
+        self._place: dict[Partition, Mark] = {}
+        self._renewal = 0.0
         self._connect(from_start)
-        self._ends_at_start = self._ends
+        self._ends_at_start, self._place = dict(self._ends), dict(self.marks)
+        self.commit({})
 
     def _connect(self, from_start: bool) -> None:
         with ExitStack() as stack:
@@ -73,6 +78,9 @@ class Subscription(Closing):
             self._reader = stack.enter_context(client.reader(timed=True))
             self._reader.assign(positions)
             self._topics, self.positions = topics, positions
+            for old in (self._ends_at_start, self._place):
+                for partition in [p for p in old if p.topic in remade]:
+                    del old[partition]
             self.topic_ids = {name: topic.id for name, topic in topics.items()}
             self._checked, self.connected = time.monotonic(), True
             self._open = stack.pop_all()
@@ -98,6 +106,8 @@ class Subscription(Closing):
                 if self._client.topics(list(self._topics)) != self._topics:
                     raise BrokerError("the topics have changed")
                 self._checked = time.monotonic()
+            if time.monotonic() > self._renewal:
+                self.commit({})
             arrived = self._reader.poll(seconds)
             self.positions = self._reader.positions()
         except BrokerError as error:
@@ -109,10 +119,13 @@ class Subscription(Closing):
         return arrived
 
     def commit(self, marks: Mapping[Partition, Mark]) -> None:
-        """Keep the group's place. If the broker is away, those records may come again next time."""
+        """Keep the group's place. If the broker is away, a later poll commits it."""
+        self._place |= marks
+        self._renewal = time.monotonic() + CHECK_SECONDS
         try:
-            if self.connected:
-                self._bookmarks.put(marks)
+            if self.connected and self._place:
+                self._bookmarks.put(self._place)
+                self._renewal = time.monotonic() + RENEW_SECONDS
         except BrokerError as error:
             log.warning("Could not commit", group=self._group, reason=str(error))
 

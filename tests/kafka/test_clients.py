@@ -2,9 +2,10 @@ import socket
 
 import pytest
 
+from stream_monitor.kafka import subscription
 from stream_monitor.kafka.clients import BrokerError, Mark, Partition, connect
 from stream_monitor.kafka.subscription import Subscription
-from stream_monitor.kafka.topics import ensure_topics
+from stream_monitor.kafka.topics import delete_topics, ensure_topics
 from tests.kafka.support import wait_for
 
 
@@ -60,6 +61,27 @@ def test_a_group_goes_on_after_the_last_records_that_it_handled(plant):
     first_run(stop_early=False)
     plant.put("incidents", (0, None, b"2"))
     assert first_run(stop_early=True) == [b"2"]
+
+
+def test_a_groups_place_is_renewed_while_nothing_comes(plant, monkeypatch):
+    monkeypatch.setattr(subscription, "RENEW_SECONDS", 0)
+    group, partition = "g" + plant.kafka.prefix, Partition(plant.kafka.topic("incidents"), 0)
+    place, lost = {partition: Mark(1, "note")}, {partition: Mark(0)}
+    plant.put("incidents", (0, None, b"1"))
+    with connect(plant.kafka) as client, client.bookmarks(group) as bookmarks:
+        bookmarks.put(place)
+        with Subscription(plant.kafka, ["incidents"], group=group) as messages:
+            bookmarks.put(lost)
+            assert messages.poll() == []
+        assert bookmarks.get(place) == place
+
+
+def test_draining_ends_when_its_topic_is_made_anew(plant):
+    plant.put("incidents", (0, None, b"1"))
+    with Subscription(plant.kafka, ["incidents"]) as messages:
+        messages.close()
+        delete_topics(plant.kafka)
+        wait_for(lambda: messages.poll() is not None and messages.drained, 20)
 
 
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])

@@ -18,6 +18,7 @@ from stream_monitor.kafka.clients.port import Closing
 from stream_monitor.kafka.topics import ensure_topics, route
 
 PIECE = 10_000  # readings between looks at the stop event
+FLUSH_SECONDS = 5  # only a flush tells of readings that could not be delivered
 TICK_SECONDS = 0.01  # readings that are due this close together go together
 LONG_GAP = 3600 * SECOND  # an outage, or a wrong date, is not waited out
 
@@ -30,7 +31,7 @@ class Sender(Closing):
     """
 
     def __init__(self, config: Config) -> None:
-        self._config = config
+        self._config, self._flushed = config, time.monotonic()
         with ExitStack() as stack:
             client = stack.enter_context(connect(config.kafka))
             self._partitions = ensure_topics(client, ["readings"])["readings"].partitions
@@ -42,9 +43,12 @@ class Sender(Closing):
         homes = {key: route(key.decode(), self._partitions)[0] for key in set(keys)}
         records = zip(map(homes.__getitem__, keys), keys, values, strict=True)
         self._producer.send(self._config.kafka.topic("readings"), records)
+        if time.monotonic() - self._flushed > FLUSH_SECONDS:
+            self.flush()
 
     def flush(self) -> None:
         self._producer.flush()
+        self._flushed = time.monotonic()
 
     def __exit__(self, *error: object) -> None:
         with self._open:

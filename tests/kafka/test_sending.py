@@ -1,11 +1,14 @@
 import threading
 import time
+from unittest import mock
 
 import numpy as np
 import pytest
 
 from stream_monitor.events.times import SECOND
-from stream_monitor.kafka.sending import paced
+from stream_monitor.kafka import sending
+from stream_monitor.kafka.clients import BrokerError
+from stream_monitor.kafka.sending import Sender, paced
 from stream_monitor.kafka.topics import route
 from tests.kafka.support import readings
 
@@ -53,3 +56,13 @@ def test_a_wrong_date_is_not_waited_for_and_a_stop_ends_the_wait():
     assert len(next(slow)) == 1
     stop.set()
     assert list(slow) == []
+
+
+def test_a_slow_sender_hears_of_lost_readings_without_waiting_for_its_end(plant, monkeypatch):
+    monkeypatch.setattr(sending, "FLUSH_SECONDS", 0)
+    with (
+        Sender(plant.config) as sender,
+        mock.patch.object(sender._producer, "flush", side_effect=BrokerError("timed out")),
+        pytest.raises(BrokerError),
+    ):
+        sender.send(readings(0, 1))

@@ -14,6 +14,7 @@ from msgspec import json, msgpack
 
 from stream_monitor.console.database import connect
 from stream_monitor.console.incidents import STATE_OF_KIND, Incident, fold
+from stream_monitor.errors import MonitorError
 from stream_monitor.events import Feedback, Health, IncidentEvent
 from stream_monitor.events.times import to_microseconds
 
@@ -37,7 +38,7 @@ class Sample(NamedTuple):
 
 
 class Store:
-    """Safe to share between threads. Adding a message again changes nothing."""
+    """Safe to share between threads. Reading a record again changes nothing."""
 
     def __init__(self, path: Path | None = None) -> None:
         self._db = connect(path)
@@ -143,13 +144,20 @@ class Store:
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._lock, self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            yield self._db
+        try:
+            with self._lock, self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                yield self._db
+        except sqlite3.OperationalError as error:
+            raise MonitorError(
+                f"The console cannot write to its store ({error}). Make room, or name another "
+                "folder with --store."
+            ) from error
 
     def _add_event(self, event: IncidentEvent, heard: float) -> None:
         encoded = json.encode(event)
-        row = (event.incident_id, hashlib.sha256(encoded).digest()[:16], encoded)
+        # An event that is published anew counts: judging a topic again reopens the same incidents.
+        row = (event.incident_id, hashlib.sha256(b"%f" % heard + encoded).digest()[:16], encoded)
         if not self._db.execute("INSERT OR IGNORE INTO events VALUES (?, ?, ?)", row).rowcount:
             return
         now = fold(self.incident(event.incident_id), event)
@@ -163,7 +171,13 @@ class Store:
                 *(to_microseconds(now.onset), heard, words, json.encode(now)),
             ),
         )
-        if event.status == "closed":  # the next health report may be many minutes away
+        dismissed = now.kind == "silence" and now.verdict in ("false-alarm", "new-normal")
+        if event.status == "closed" and dismissed:  # no report will come to replace its last
+            self._db.execute(
+                "UPDATE turbines SET condition = 'stopped' WHERE turbine_id = ? AND heard < ?",
+                (event.turbine_id, heard),
+            )
+        elif event.status == "closed":  # the next health report may be many minutes away
             self._db.execute(
                 """UPDATE turbines SET condition = 'healthy'
                    WHERE turbine_id = ? AND condition = ? AND heard <= ?""",

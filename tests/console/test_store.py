@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from stream_monitor.console.fleet import fleet, freshness
 from stream_monitor.console.store import MAX_SAMPLES, Store
-from stream_monitor.errors import InputError
+from stream_monitor.errors import InputError, MonitorError
 from stream_monitor.events.times import to_microseconds
 from tests.console.support import action, event, health, minute, publish
 
@@ -50,12 +50,32 @@ def test_an_escalation_needs_a_new_acknowledgement(store):
 @given(st.lists(st.tuples(st.integers(0, len(STORY)), st.integers(0, len(STORY)))))
 def test_reading_any_stretch_again_changes_nothing(stretches):
     with closing(Store()) as store:
-        publish(store, *STORY)
+        store.add(records := list(zip(STORY, range(len(STORY)), strict=True)))
         once = store.incidents()
         for start, end in stretches:
-            publish(store, *STORY[start:end])
+            store.add(records[start:end])
         assert store.incidents() == once
         assert store.events("T-1:100-1") == STORY
+
+
+def test_an_incident_opens_again_when_its_readings_are_judged_again(store):
+    publish(store, event(), event("closed", summary="Discarded."), ago=60)
+    publish(store, event())
+    assert states(store) == [("T-1", "incident")]
+
+
+def test_a_retired_turbine_is_not_shown_as_healthy(store):
+    publish(store, health(), event(kind="silence"), ago=60)
+    publish(store, action("new-normal"), event("closed", kind="silence"), ago=30)
+    assert states(store) == [("T-1", "stopped")]
+    publish(store, health(at=20))
+    assert states(store) == [("T-1", "healthy")]
+
+
+def test_a_full_disk_is_explained(store):
+    store._db.execute("PRAGMA max_page_count = 1")
+    with pytest.raises(MonitorError, match=r"full.*--store"):
+        publish(store, event(summary="x" * 50_000))
 
 
 def test_the_fleet_is_listed_worst_first(store):

@@ -162,7 +162,17 @@ def test_stopping_ends_the_retries(hook):
         receiver.post({})
 
 
-@pytest.mark.parametrize("url", ["", "hooks.example/SECRET", "ftp://a/SECRET", "http://a:SECRET"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "",
+        "hooks.example/SECRET",
+        "ftp://a/SECRET",
+        "http://a:SECRET",
+        "http://a..b/SECRET",
+        "http://a:99999/SECRET",
+    ],
+)
 def test_a_bad_url_is_refused_unseen(url):
     with pytest.raises(InputError) as error:
         Receiver(url, Pauses())

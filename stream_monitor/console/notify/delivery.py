@@ -29,12 +29,7 @@ class StoppedError(Exception):
 
 class Receiver:
     def __init__(self, url: str, stop: threading.Event) -> None:
-        self._url = httpx.URL()
-        with suppress(httpx.InvalidURL):
-            self._url = httpx.URL(url)
-        if self._url.scheme not in ("http", "https") or not self._url.host:
-            raise InputError("The webhook's URL is not valid; one looks like https://HOST/PATH.")
-        self._stop = stop
+        self._url, self._stop = _checked(url), stop
         logging.getLogger("httpx").setLevel(logging.WARNING)  # below that it logs each URL
         self._client = httpx.Client(
             timeout=TIMEOUT_SECONDS, headers={"Content-Type": "application/json"}
@@ -69,6 +64,15 @@ class Receiver:
             self._stop.wait(wait)
             pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
         raise StoppedError
+
+
+def _checked(text: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL, UnicodeError):
+        url = httpx.URL(text)
+        url.raw_host.decode().encode("idna")  # as the resolver will; httpx lets `a..b` through
+        if url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 65536:
+            return url
+    raise InputError("The webhook's URL is not valid; one looks like https://HOST/PATH.")
 
 
 def _reason(response: httpx.Response) -> str:

@@ -82,6 +82,9 @@ class Worker:
         ensure_topics(client)
         with client.join(settings.prefix, settings.topic("readings")) as membership:
             while not stop.is_set():
+                self.metrics.beat()  # a join lasts for as long as the broker is away
+                if not membership.poll():
+                    continue
                 with suppress(Interrupted), Lease(client, membership, stop) as lease:
                     try:
                         self._work(lease, stop, goal)

@@ -1,18 +1,21 @@
 import base64
 import json
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from unittest import mock
 
 import httpx
 import msgspec
 
-from stream_monitor import Monitor
+from stream_monitor import Config, Monitor
 from stream_monitor.kafka import saving, shift
 from stream_monitor.kafka.maintenance import inspect
 from stream_monitor.kafka.metrics import Metrics, serving
 from stream_monitor.kafka.sending import send_feedback
 from stream_monitor.kafka.topics import FEED, route
+from stream_monitor.kafka.worker import Worker
 from tests.kafka.support import alerts_of, by_turbine, readings, verdict, wait_for
 
 
@@ -142,3 +145,15 @@ def test_each_worker_gets_its_own_port_for_metrics_and_readiness(plant):
     assert "stream_monitor_readings_total 50.0" in text
     for name in ("alerts_total", "rejects_total", "lag_records", "latency_seconds", "restore_sec"):
         assert f"stream_monitor_{name}" in text
+
+
+def test_a_worker_that_waits_to_join_its_group_stays_alive():
+    worker, stop, client = Worker(Config()), threading.Event(), mock.MagicMock()
+    polls = iter(range(5, -1, -1))
+    client.join().__enter__().poll = lambda: None if next(polls) else stop.set()
+    with (
+        mock.patch("stream_monitor.kafka.worker.ensure_topics"),
+        mock.patch.object(worker.metrics, "beat") as beat,
+    ):
+        worker._take_part(client, stop, None)
+    assert beat.call_count == 6

@@ -13,9 +13,9 @@ from stream_monitor.engine import Monitor, Result, State
 from stream_monitor.events import Feedback, IncidentEvent, wire
 from stream_monitor.kafka.clients import Mark, Partition, Records
 from stream_monitor.kafka.health import HealthPicker
-from stream_monitor.kafka.silence import KEPT, Silence
+from stream_monitor.kafka.silence import KEPT, Silence, answer
 from stream_monitor.kafka.snapshot import Applied, Manifest, Snapshot, learning_config
-from stream_monitor.kafka.topics import route
+from stream_monitor.kafka.topics import FEED, route
 
 log = structlog.get_logger()
 
@@ -153,10 +153,11 @@ class Shard:
         manifest = self.manifest
         if feedback.feedback_id in manifest.feedback_ids:
             return []
-        events = self.silence.apply(feedback)
-        if not events:
-            if feedback.turbine_id not in self:
-                return []
+        if feedback.turbine_id == FEED and self.partition.number == 0:
+            events = [answer(feedback)]  # the feed is no shard's own, so the first answers for it
+        elif feedback.turbine_id not in self:
+            return []
+        elif not (events := self.silence.apply(feedback)):
             events = self.monitor.apply(feedback)
             manifest.verdicts.append(Applied(self.position, feedback))
         manifest.feedback_ids.append(feedback.feedback_id)

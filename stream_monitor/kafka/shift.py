@@ -160,7 +160,9 @@ class Shift:
         self._metrics.turbines.set(sum(map(len, shards)))
         # Time counts only once all that had been sent is read, and a stall counts little.
         seconds, self._surveyed = min(now - self._surveyed, 2 * SURVEY_SECONDS), now
-        speaker = min((p for p, end in self._ends.items() if end), default=None)
+        # One partition speaks for the feed. One that holds only rejected records knows no pace.
+        mute = {shard.partition for shard in shards if not shard.silence.heard_any}
+        speaker = min((p for p, end in self._ends.items() if end and p not in mute), default=None)
         for shard in shards if self._silences else ():
             caught_up = shard.position >= before[shard.partition]
             events = shard.silence.wait(
@@ -178,8 +180,8 @@ def _parse_feedback(value: bytes) -> Feedback | str:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         return f"This is not feedback: {error}"
     times = [feedback.timestamp, feedback.until or feedback.timestamp]
-    if not all(moment.tzinfo and 1 < moment.year < 9999 for moment in times):
-        return "The times of feedback need a zone, such as Z, and a plausible year."
+    if not all(1 < moment.year < 9999 for moment in times):
+        return "The times of feedback need a plausible year."
     if len(feedback.feedback_id) > MAX_FEEDBACK_ID:
         return f"feedback_id may have up to {MAX_FEEDBACK_ID} characters."
     return feedback

@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from stream_monitor.compiled import kernel
+from stream_monitor.engine.narrator import DONE
+from stream_monitor.engine.verdicts import ENDING
 from stream_monitor.events import Feedback, IncidentEvent, ReadingBatch
 from stream_monitor.events.ids import incident_id
 from stream_monitor.events.messages import Status
@@ -63,6 +65,10 @@ class Silence:
         self._dismissed = {row for row in silences.dismissed if row in known}
         self._feed = silences.feed
 
+    @property
+    def heard_any(self) -> bool:
+        return bool(self.roster.table["heard"].any())
+
     def inherit(self, other: "Silence") -> None:
         """Take over the silences that `other` has open for the turbines that are here."""
         names, rows = list(other.roster.rows), self.roster.rows
@@ -102,7 +108,7 @@ class Silence:
                 self._open.update(overdue)
                 names = list(self.roster.rows)
                 events += [self._event(names[row], "opened") for row in overdue]
-        elif owns_feed and not self._feed and table["heard"].any():
+        elif owns_feed and not self._feed and self.heard_any:
             among = watched if watched.any() else table["heard"] > 0
             if self._feed_quiet > limits[among].min():
                 onset = int(np.quantile(table["last"][among], 0.5, method="higher"))
@@ -116,20 +122,13 @@ class Silence:
         """Answer a verdict on an open silence. Dismissing a turbine's retires it until it sends."""
         name = feedback.turbine_id
         row = self.roster.rows.get(name, -1)
-        if not (row in self._open or (name == FEED and self._feed)):
+        if row not in self._open:
             return []
         opened = self._event(name, "opened")
         if opened.incident_id != feedback.incident_id:
             return []
-        action = replace(
-            opened,
-            status=feedback.verdict,
-            timestamp=feedback.timestamp,
-            by=feedback.by,
-            until=feedback.until,
-            feedback_id=feedback.feedback_id,
-        )
-        if row not in self._open or feedback.verdict not in ("new-normal", "false-alarm"):
+        action = replace(answer(feedback), onset=opened.onset, severity=opened.severity)
+        if feedback.verdict not in ENDING:
             return [action]
         self._open.remove(row)
         self._dismissed.add(row)
@@ -146,7 +145,7 @@ class Silence:
             (onset, reported), who, serial = self._feed, "The whole feed", f"f{self._feed[1]}"
         else:
             entry = self.roster.table[self.roster.rows[name]]
-            onset, who, serial = int(entry["last"]), name, f"s{entry['heard']}"
+            onset, who, serial = int(entry["last"]), name, f"q{entry['heard']}"  # s is a sensor's
             reported = onset + int(self._limits(entry) * SECOND)
         span = timedelta(seconds=round((reported - onset) / SECOND))
         return IncidentEvent(
@@ -162,3 +161,22 @@ class Silence:
             if status == "closed"
             else f"{who} has sent nothing for {span}.",
         )
+
+
+def answer(feedback: Feedback) -> IncidentEvent:
+    """The event for a verdict on a silence, whether or not that is still open."""
+    ending = f": {feedback.note}" if feedback.note else "."
+    return IncidentEvent(
+        incident_id=feedback.incident_id,
+        turbine_id=feedback.turbine_id,
+        timestamp=feedback.timestamp,
+        onset=feedback.timestamp,
+        kind="silence",
+        status=feedback.verdict,
+        severity="info",
+        sensors=[],
+        summary=f"{feedback.by} {DONE[feedback.verdict]}{ending}",
+        by=feedback.by,
+        until=feedback.until,
+        feedback_id=feedback.feedback_id,
+    )

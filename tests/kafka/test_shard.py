@@ -48,3 +48,24 @@ def test_only_slow_detectors_are_judged_in_slices():
     slices = empty_shard(fitted).slices(RECORDS)
     assert len(slices) > 10
     assert [offset for piece in slices for offset in piece.offsets] == RECORDS.offsets
+
+
+def test_a_verdict_on_a_silence_that_has_closed_is_still_about_a_silence():
+    shard = empty_shard()
+    shard.judge(RECORDS.cut(0, 20))
+    opened = [event for _ in range(4) for event in shard.silence.wait(3000, True, False)]
+    shard.judge(RECORDS.cut(20, 40))
+    assert [e.kind for e in shard.apply(verdict(opened[0].incident_id, "confirm"))] == ["silence"]
+
+
+def test_a_verdict_on_the_whole_feed_is_answered_once_even_after_the_outage():
+    first, second = empty_shard(), empty_shard()
+    second.partition = second.partition._replace(number=1)
+    given = verdict("*:100-f160", "confirm", note="Gateway down")
+    (event,) = [event for shard in (first, second, first) for event in shard.apply(given)]
+    assert (event.kind, event.status, event.feedback_id) == (
+        "silence",
+        "confirm",
+        given.feedback_id,
+    )
+    assert event.summary.endswith("Gateway down")

@@ -126,6 +126,16 @@ def test_silence_of_a_turbine_and_of_the_feed_outlives_a_restart(plant, monkeypa
     assert "A" not in dict(silences())
 
 
+def test_a_partition_of_bad_records_does_not_hide_the_feeds_silence(plant, monkeypatch):
+    monkeypatch.setattr(shift, "SURVEY_SECONDS", 0.1)
+    plant.configure({"silence_after": 0.3})
+    name = next(name for name in "ABCDEFGH" if route(name, 2)[0] == 1)
+    plant.put("readings", (0, None, b"nonsense"))
+    plant.send(readings(0, 10, [name], interval=0.01))
+    with plant.running():
+        assert wait_for(lambda: plant.read("incidents"), 20)[0]["turbine_id"] == FEED
+
+
 def test_each_worker_gets_its_own_port_for_metrics_and_readiness(plant):
     plant.send(readings(0, 10))
     with (

@@ -113,7 +113,7 @@ def main():
     )
     report(
         "Alert storm against healthy, 100 turbines",
-        engine(100, 5000, 50_000, storm=True),
+        engine(100, 20_000, 50_000, storm=True),
         healthy,
         0.25,
     )

@@ -40,8 +40,6 @@ def set_up_logging(*, verbose: bool = False) -> None:
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
-    # The client logs every retry as an error; what stops the work reaches us as an exception.
-    logging.getLogger("kafka").setLevel(logging.INFO if verbose else logging.CRITICAL)
     ours = logging.getLogger("stream_monitor")
     ours.setLevel(logging.DEBUG if verbose else logging.INFO)
     structlog.configure(

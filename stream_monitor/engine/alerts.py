@@ -12,6 +12,7 @@ from stream_monitor.engine.arrays import Arrays
 from stream_monitor.events import ReadingBatch
 from stream_monitor.events.times import SECOND
 
+POWERS = 10.0 ** np.arange(23)  # those that a float holds exactly
 WORD = 8  # bytes
 MOST_BLAMED = 4
 MOST_SCORE = 999.0  # no finite residual comes near it
@@ -44,9 +45,10 @@ def _rank(at: Array, sensors: Array, evidence: Array, standard: Array, residuals
 def encode(config: Config, batch: ReadingBatch, sheet: Arrays, readings: Array) -> bytes:
     """JSON Lines of `events.Alert` for these readings of the batch."""
     at = sheet["place"][readings].astype(np.int64)
-    time, marks, scores = sheet["time"][at], sheet["incident"][at], sheet["detector_scores"][at]
-    values, ranked = sheet["values"][at], blamed(sheet, at)
-    text = _Text()
+    time, marks, scores, values = (
+        sheet[name].take(at, axis=0) for name in ("time", "incident", "detector_scores", "values")
+    )
+    text, ranked = _Text(), blamed(sheet, at)
     turbines, turbine = np.unique(batch.turbine[readings], return_inverse=True)
     ids = text.words([_quoted(batch.turbine_ids[t])[:-1] for t in turbines.tolist()])[turbine]
     times, when = np.unique(time, return_inverse=True)  # a fleet shares them
@@ -92,8 +94,7 @@ def _quoted(word: str) -> str:
 
 def significant(values: Array) -> Array:
     """Seven digits, as in incident events."""
-    exponent = np.floor(np.log10(abs(values), where=values != 0, out=np.zeros_like(values)))
-    scale = 10 ** (6 - exponent).clip(0, 22)
+    scale = POWERS[-1 - np.searchsorted(POWERS[1:] / 1e16, abs(values), "right")]
     rounded: Array = np.rint(values * scale) / scale
     return rounded
 

@@ -19,16 +19,16 @@ def stage(kernel: Callable[..., Returned]) -> Callable[[Arrays], Returned]:
     return lambda arrays: kernel(*pick(arrays))
 
 
-def allocate(
-    tables: Mapping[str, Table],
-    axes: Mapping[str, list[str]],
-    rows: int,
-    make: Callable[..., Array] = np.zeros,
-) -> Arrays:
-    return {
-        name: make(
-            (rows, *[len(axes[axis]) if isinstance(axis, str) else axis for axis in table.axes]),
-            table.dtype,
+def allocator(
+    tables: Mapping[str, Table], axes: Mapping[str, list[str]], make: Callable[..., Array]
+) -> Callable[[int], Arrays]:
+    """A function that makes these tables, with so many rows each."""
+    plans = [
+        (
+            name,
+            [len(axes[a]) if isinstance(a, str) else a for a in table.axes],
+            np.dtype(table.dtype),
         )
         for name, table in tables.items()
-    }
+    ]
+    return lambda rows: {name: make([rows, *shape], dtype) for name, shape, dtype in plans}

@@ -7,7 +7,7 @@ import numpy as np
 from stream_monitor.compiled import RUN, Array
 from stream_monitor.detectors.base import WINDOW
 from stream_monitor.engine import calibration, history, neighbours, regression, trend_limits, trends
-from stream_monitor.engine.arrays import Arrays, allocate
+from stream_monitor.engine.arrays import Arrays, allocator
 from stream_monitor.engine.panel import Panel
 from stream_monitor.engine.tables import LESSON, Outcome
 
@@ -20,7 +20,7 @@ def lessons(
     """Working arrays for a few of these turbines at a time, with a run over each one's memory."""
     if not len(rows):
         return
-    lesson = arrays | allocate(LESSON, axes, min(len(rows), AT_ONCE) * WINDOW, np.empty)
+    lesson = arrays | allocator(LESSON, axes, np.empty)(min(len(rows), AT_ONCE) * WINDOW)
     lesson["outcome"].fill(Outcome.WARMING_UP)
     lesson["faults"].fill(0)
     panel.make_room(lesson)

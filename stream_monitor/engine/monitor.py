@@ -25,7 +25,7 @@ from stream_monitor.engine import (
     trends,
     verdicts,
 )
-from stream_monitor.engine.arrays import Arrays, allocate
+from stream_monitor.engine.arrays import Arrays, allocator
 from stream_monitor.engine.narrator import Narrator
 from stream_monitor.engine.result import Result
 from stream_monitor.engine.state import Fleet, State
@@ -55,13 +55,14 @@ class Monitor:
         self._panel = panel.Panel(self._axes["detector"], len(self.config.sensors))
         self._plant = plant.describe(self.config) | self._panel.theory
         self._fleet = Fleet(FLEET | self._panel.tables, self._axes)
+        self._new_sheet = allocator(SHEET, self._axes, np.empty)
         self._narrator = Narrator(self.config, self._fleet.turbine_ids)
 
     def process(self, batch: ReadingBatch | pd.DataFrame) -> Result:
         """Judge readings, and learn from them. Every id in `batch.turbine_ids` gets state."""
         batch = self._checked(batch)
         rows = self._fleet.rows(batch.turbine_ids)
-        sheet = self._plant | allocate(SHEET, self._axes, len(batch), np.empty)
+        sheet = self._plant | self._new_sheet(len(batch))
         self._panel.make_room(sheet)
         arrays = sheet | self._fleet.arrays | incidents.room(batch)
         events: list[Placed] = []
@@ -72,10 +73,8 @@ class Monitor:
             trends.follow(arrays)
             self._panel.score(arrays, arrays["runs"])
             panel.vote(arrays)
-            for change in arrays["changes"][: incidents.track(arrays)]:
-                events.append(
-                    (arrays["order"][change["at"]], self._narrator.change(arrays, change))
-                )
+            for note in arrays["changes"][: incidents.track(arrays)]:
+                events.append((arrays["order"][note["at"]], self._narrator.change(arrays, note)))
             memory.keep(arrays)
             events += self._end_blocks(arrays, ended)
         events.sort(key=itemgetter(0))

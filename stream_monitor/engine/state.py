@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from stream_monitor.compiled import Array, Table
-from stream_monitor.engine.arrays import Arrays, allocate
+from stream_monitor.engine.arrays import Arrays, allocator
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,8 @@ class Fleet:
         self.tables, self.axes = tables, axes
         self.turbine_ids: list[str] = []
         self.row_of: dict[str, int] = {}
-        self.arrays: Arrays = allocate(tables, axes, 0)
+        self._allocate = allocator(tables, axes, np.zeros)
+        self.arrays: Arrays = self._allocate(0)
         self._capacity = 0
 
     def rows(self, turbine_ids: Sequence[str]) -> Array:
@@ -43,7 +44,7 @@ class Fleet:
         if len(known) > self._capacity:
             # Rows that are never written cost no memory, so room to grow is free.
             self._capacity = 2 * len(known)
-            for name, grown in allocate(self.tables, self.axes, self._capacity).items():
+            for name, grown in self._allocate(self._capacity).items():
                 grown[:used] = self.arrays[name][:used]
                 self.arrays[name] = grown
         return np.array(rows, np.uint32)

@@ -31,7 +31,7 @@ _complaint = _FirstComplaint()
 _library_log = logging.getLogger("kafka")
 _library_log.setLevel(logging.WARNING)  # its debug lines hold the password
 _library_log.addHandler(_complaint)
-_library_log.propagate = False
+_library_log.propagate = False  # it logs every retry; what stops the work is raised
 
 
 class PythonClient(port.Client):

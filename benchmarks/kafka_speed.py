@@ -5,6 +5,7 @@ the group and the closing snapshot; the rivals' run from their first record to t
 """
 
 import json
+import logging
 import os
 import resource
 import subprocess
@@ -177,6 +178,7 @@ def bare(config: Config, path, encoding: bool) -> tuple[float, float]:
     else:
         from kafka import KafkaProducer
 
+        logging.getLogger("kafka").setLevel(logging.ERROR)  # it complains of its own slowness
         producer = KafkaProducer(bootstrap_servers=address, batch_size=900_000, linger_ms=5)
         for key, value in records:
             producer.send(topic, value, key)
@@ -212,7 +214,7 @@ if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("--only", choices=parts, action="append")
     options.add_argument("--readings", type=int, default=1_000_000)
-    options.add_argument("--seconds", type=int, default=10, help="of live readings")
+    options.add_argument("--seconds", type=int, default=60, help="of live readings")
     options.add_argument("--quix-python", default=sys.executable, help="has quixstreams and river")
     given = options.parse_args()
     clients, parts = given.client or CLIENTS, given.only or parts

@@ -23,7 +23,7 @@ def install(extras: str = "") -> None:
         return
     print(f"Installing into {VENV}. This takes a minute or two, once.", file=sys.stderr)
     project = f"{ROOT}[{extras}]" if extras else ROOT
-    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"]
+    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     for command in ([sys.executable, "-m", "venv", VENV], [*pip, "-c", PINS, "-e", project]):
         if subprocess.run(command, stdout=sys.stderr).returncode:
             sys.exit("The installation failed; see above.")

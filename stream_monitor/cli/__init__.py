@@ -3,6 +3,8 @@
 Command modules import heavy packages inside the command, so that `--help` is quick.
 """
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -14,6 +16,7 @@ import typer
 from stream_monitor.cli.terminal import printable, set_up_logging
 from stream_monitor.errors import MonitorError
 
+YOUNG_OBJECTS = 100_000
 COMMANDS = (
     *("demo", "init", "backtest", "compare", "tune"),
     *("simulate", "replay", "run", "subscribe", "console", "feedback", "state"),
@@ -59,6 +62,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: 0 done, 1 failed, 2 bad usage, config or input."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # °C must not crash an ASCII terminal
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Importing the numeric libraries makes many lasting objects; sweeping them costs half a second.
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
     try:
         app(args=arguments, prog_name="stream-monitor")
     except MonitorError as error:

@@ -9,7 +9,7 @@ from tests.kafka.support import Plant
 @pytest.fixture(params=["kafka-python", "confluent"])
 def client_name(request):
     if request.param == "confluent" and not find_spec("confluent_kafka"):
-        pytest.skip("pip install 'stream-monitor[fast]' to test confluent-kafka too")
+        pytest.skip("pip install confluent-kafka to test confluent-kafka too")
     return request.param
 
 

@@ -33,7 +33,7 @@ def connect(settings: Kafka) -> Client:
             raise InputError(f"kafka.security.{name}: there is no file {path}")
     fast = find_spec("confluent_kafka") is not None
     if settings.client == "confluent" and not fast:
-        raise InputError("kafka.client is confluent: pip install 'stream-monitor[fast]' for it")
+        raise InputError("kafka.client is confluent: pip install confluent-kafka for it")
     if fast and settings.client != "kafka-python":
         from stream_monitor.kafka.clients.confluent.client import ConfluentClient
 

@@ -1,11 +1,12 @@
 """The library's errors and offsets, in the port's terms."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from stream_monitor.kafka.clients import port
+from stream_monitor.kafka.clients.deadline import within
 from stream_monitor.kafka.clients.port import BrokerError, Mark, Partition
 
 REFUSALS = (
@@ -34,6 +35,12 @@ def translated(*harmless: int) -> Iterator[None]:
             raise port.RefusedError(f"Kafka refused: {error.str()}") from exception
         if error.code() not in harmless:
             raise BrokerError(error.str()) from exception
+
+
+def bounded(call: Callable[..., object], *args: object) -> None:
+    """For a transaction's calls, which may ignore their timeout when the broker has restarted."""
+    with translated():
+        within(port.CALL_SECONDS + 1, call, *args, port.CALL_SECONDS)
 
 
 def their_offsets(marks: Mapping[Partition, Mark]) -> list[TopicPartition]:

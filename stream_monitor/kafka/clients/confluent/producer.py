@@ -8,7 +8,7 @@ import confluent_kafka as rd
 from confluent_kafka import KafkaError, KafkaException
 
 from stream_monitor.kafka.clients import port
-from stream_monitor.kafka.clients.confluent.calls import their_offsets, translated
+from stream_monitor.kafka.clients.confluent.calls import bounded, their_offsets, translated
 from stream_monitor.kafka.clients.deadline import closing
 from stream_monitor.kafka.clients.port import Assignment, BrokerError, Mark, Partition
 
@@ -22,7 +22,7 @@ class Producer(port.Producer):
         with translated():
             if "transactional.id" in options:  # a record that fails makes the commit fail
                 self._producer = rd.Producer(options)
-                self._producer.init_transactions(port.CALL_SECONDS)
+                bounded(self._producer.init_transactions)
             else:
                 report = {"on_delivery": lambda error, _: failures.append(error)}
                 self._producer = rd.Producer(options | report)
@@ -55,11 +55,8 @@ class Producer(port.Producer):
 
     def commit(self, marks: Mapping[Partition, Mark], assignment: Assignment) -> None:
         self.flush()
-        with translated():
-            self._producer.send_offsets_to_transaction(
-                their_offsets(marks), assignment.proof, port.CALL_SECONDS
-            )
-            self._producer.commit_transaction(port.CALL_SECONDS)
+        bounded(self._producer.send_offsets_to_transaction, their_offsets(marks), assignment.proof)
+        bounded(self._producer.commit_transaction)
 
     def close(self) -> None:
         def free_producer() -> None:  # its `close` would wait to deliver what is left

@@ -1,4 +1,4 @@
-"""Every speed target in one run, each path beside its rival. It takes about a quarter of an hour.
+"""Every speed target in one run, each path beside its rival. It takes about ten minutes.
 
     python benchmarks/speed.py [--dsalmon PYTHON] [--quix-python PYTHON]
 

@@ -30,7 +30,7 @@ class Detection(Section):
     drift: Literal["adwin", "page_hinkley", "kswin"] = "adwin"
     """River's test for whether a sensor's level has moved, and whether it has settled."""
     accept_after: Duration = timedelta(days=30)
-    """How long a harmful step must stay level, in running time, before it becomes the new normal."""
+    """How long a harmful step must stay level before it becomes the new normal."""
 
     @property
     def threshold(self) -> float:

@@ -114,7 +114,9 @@ def tune(
         quiet = log.readings > 0  # what could not be read was said after the first pass
         return (chunk for chunk in with_progress(log, doing, quiet=quiet) if len(chunk.batch))
 
-    search = Search(log.config, chunks, read_verdicts(verdicts) if verdicts else ())
+    search = Search(
+        log.config, chunks, read_verdicts(verdicts) if verdicts else (), settled=bool(capacity)
+    )
     chosen = goal.choose(search)
     reasons = advice.reasons(goal, search, chosen, Clock() if capacity else Clock.of(log))
     print(reasons, end="")

@@ -14,6 +14,7 @@ LEAST_ROWS = 100
 MEMORY = 4096  # rows
 MOST_FAULTS = 0.03  # share of a block's scores that may be set aside as faults, not tail
 FAULT = 6.0  # a score; setting nearer ones aside would trim the tail, and tighten its limit
+BODY_ERROR = 3.0  # over the root of the rows: by how much a body may look wide by chance
 HEAVIEST = 2.0  # growth of the tail from one fifth to the next; 1 is exponential
 
 
@@ -77,6 +78,11 @@ def _extrapolate(tail: Record, history: Record, gaussian: Array, widest: float) 
         spacing = spacing if known else max(spacing, decile - median)
         growth = min(max(spacing / (decile - median), 0.5), HEAVIEST) + 1e-6
         limit = shoulder + spacing * growth * (growth**FURTHER_FIFTHS - 1) / (growth - 1)
+    if known and history.rows >= LEAST_ROWS and median > 0:
+        # A wide body tells of a heavy tail long before the tail itself has been seen.
+        width = (decile / median - 1) / (gaussian[1] / gaussian[0] - 1)
+        width *= 1 - BODY_ERROR / np.sqrt(history.rows)
+        limit = max(limit, gaussian[3] * min(decile / gaussian[1], 1.0) * width**3)
     if known:
         limit = min(limit, max(widest * gaussian[3], 2 * shoulder - decile))
     if known and not limit > gaussian[3]:

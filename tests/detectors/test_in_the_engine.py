@@ -27,7 +27,7 @@ def whole(batch):
 def test_each_votes_on_a_blatant_reading_and_is_quiet_otherwise(whole):
     votes = whole.detector_scores >= CONFIG.detection.threshold
     assert dict(zip(NAMES, votes[ODD].tolist(), strict=True)) == dict.fromkeys(NAMES, True)
-    assert (votes.mean(axis=0) < 0.01).all()  # the noise has heavy tails, which take long to learn
+    assert (votes.mean(axis=0) < 0.01).all()  # the noise has heavy tails
 
 
 def test_batch_cuts_and_restarts_change_nothing(batch, whole):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from stream_monitor.engine import Outcome
-from tests.engine.rig import config, events, lagged, reading_of, run, steady
+from tests.engine.rig import NAMES, config, events, lagged, reading_of, run, steady
 
 
 def loaded(readings, seed=0, stops=(), lag=15):
@@ -104,3 +104,13 @@ def test_units_and_offsets_do_not_matter():
     moved = frame.assign(heat=frame.heat * 1e-6, shake=frame.shake + 1e9, load=frame.load * 1e4)
     scores = [run(f, config(context=["load"])).score for f in (frame, moved)]
     np.testing.assert_allclose(*scores, atol=0.05)
+
+
+def test_heavy_tails_are_soon_learned_and_an_extreme_reading_is_still_flagged():
+    frame = steady(6000)
+    gusts = np.sqrt(8 / np.random.default_rng(1).chisquare(8, (6000, 1)))
+    frame[NAMES] = (frame[NAMES] - [80, 40, 20]) * gusts + [80, 40, 20]
+    frame.loc[5999, "heat"] = 92
+    result = run(frame)
+    assert result.flagged[1000:].mean() < 0.002
+    assert result.flagged[5999]

@@ -30,10 +30,15 @@ class Search:
         config: Config,
         chunks: Callable[[str], Iterable[Chunk]],
         verdicts: Sequence[Verdict] = (),
+        *,
+        settled: bool = False,
     ) -> None:
-        """`chunks` starts a pass over the log, given a few words on what it is for."""
+        """`chunks` starts a pass over the log, given a few words on what it is for.
+
+        `settled` leaves out the monitor's youth, in which it is noisier than it will be.
+        """
         self._config, self._chunks, self.verdicts = config, chunks, verdicts
-        self.split = find_split(config, chunks("Reading"), verdicts)
+        self.split = find_split(config, chunks("Reading"), verdicts, settled)
         self._trials: dict[float, Trial] = {}
         self.healthy_scores = RankingTally()
         self.current = self._run(config.detection.flag_one_in, self.healthy_scores)

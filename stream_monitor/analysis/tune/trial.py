@@ -18,6 +18,7 @@ from stream_monitor.events import ReadingBatch
 from stream_monitor.logs import Chunk
 
 TUNING_SHARE = 0.7  # the rest of the log is kept back to check the choice
+YOUTH = 0.4  # of the time tuned on
 SAMPLED = 16  # one judged time in this many is enough to place the split
 
 
@@ -66,7 +67,9 @@ class Trial:
     later: Part
 
 
-def find_split(config: Config, chunks: Iterable[Chunk], verdicts: Sequence[Verdict]) -> Split:
+def find_split(
+    config: Config, chunks: Iterable[Chunk], verdicts: Sequence[Verdict], settled: bool
+) -> Split:
     """With verdicts, it is they that are divided: they may all lie near the end of the log."""
     monitor, events, sampled = Monitor(config), [], [np.zeros(0, np.int64)]
     for chunk in chunks:
@@ -83,6 +86,8 @@ def find_split(config: Config, chunks: Iterable[Chunk], verdicts: Sequence[Verdi
             "tune on. Give a longer log, or a shorter --warmup."
         )
     unwell = [(i.turbine_id, i.onset, i.end(end)) for i in gather(events)]
+    if settled and not verdicts:
+        start += int(YOUTH * (middle - start))
     split = Split(start, middle, end, unwell)
     if verdicts:
         inside = [v for v in verdicts if _covers(split, v) and v.turbine_id in monitor.turbine_ids]
@@ -115,7 +120,8 @@ def run_trial(
         lone, healthy = ~result.in_incident, judged & split.is_well(chunk.batch)
         if chunk.labels is not None:
             healthy &= ~chunk.labels
-        for part, rows in ((earlier, ~is_later), (later, is_later)):
+        is_earlier = ~is_later & (chunk.batch.time >= split.start)
+        for part, rows in ((earlier, is_earlier), (later, is_later)):
             flagged = result.flagged & rows
             part.judged += int(np.count_nonzero(judged & rows))
             part.alerts += int(np.count_nonzero(flagged))
@@ -125,12 +131,13 @@ def run_trial(
             if chunk.labels is not None and not verdicts:
                 part.confusion += Confusion.of(chunk.labels[judged & rows], flagged[judged & rows])
         if healthy_scores:
-            scores = result.score[healthy & ~is_later]
+            scores = result.score[healthy & is_earlier]
             healthy_scores.add(np.zeros(len(scores), bool), scores)
 
     of_turbine: dict[str, list[Incident]] = defaultdict(list, {t: [] for t in monitor.turbine_ids})
     for incident in gather(events):
-        (earlier if incident.opened < split.middle else later).incidents += 1
+        part = earlier if incident.opened < split.middle else later
+        part.incidents += incident.opened >= split.start
         of_turbine[incident.turbine_id].append(incident)
     for verdict in verdicts:
         if _covers(split, verdict) and verdict.turbine_id in of_turbine:

@@ -46,6 +46,26 @@ def id_of(turbine_id: str, alarm: np.void, kind: Kind = "machine") -> str:
     return incident_id(turbine_id, int(alarm["opened"]), f"{LETTER[kind]}{alarm['incident']}")
 
 
+def answer(feedback: Feedback) -> IncidentEvent:
+    """The event for a verdict, from the verdict alone."""
+    letter = feedback.incident_id.rpartition("-")[2][:1]
+    ending = f": {feedback.note}" if feedback.note else "."
+    return IncidentEvent(
+        incident_id=feedback.incident_id,
+        turbine_id=feedback.turbine_id,
+        timestamp=feedback.timestamp,
+        onset=feedback.timestamp,
+        kind=next((kind for kind in LETTER if LETTER[kind] == letter), "silence"),
+        status=feedback.verdict,
+        severity="info",
+        sensors=[],
+        summary=f"{feedback.by} {DONE[feedback.verdict]}{ending}",
+        by=feedback.by,
+        until=feedback.until,
+        feedback_id=feedback.feedback_id,
+    )
+
+
 class Narrator:
     def __init__(self, config: Config, turbine_ids: list[str]) -> None:
         self._config, self._turbine_ids = config, turbine_ids
@@ -138,22 +158,12 @@ class Narrator:
         self, feedback: Feedback, alarm: np.void | None, channels: list[int]
     ) -> IncidentEvent:
         """An operator's verdict, on an open incident's alarm and channels or on a closed one."""
-        letter = feedback.incident_id.rpartition("-")[2][:1]
-        return IncidentEvent(
-            incident_id=feedback.incident_id,
-            turbine_id=feedback.turbine_id,
-            timestamp=feedback.timestamp,
-            onset=feedback.timestamp if alarm is None else to_datetime(alarm["onset"]),
-            kind=next((kind for kind in LETTER if LETTER[kind] == letter), "silence"),
-            status=feedback.verdict,
-            severity="info" if alarm is None else "critical" if alarm["critical"] else "warning",
-            sensors=[Blame(self._names[c], None, None, self._units[c]) for c in channels],
-            summary=f"{feedback.by} {DONE[feedback.verdict]}"
-            + (f": {feedback.note}" if feedback.note else "."),
-            by=feedback.by,
-            until=feedback.until,
-            feedback_id=feedback.feedback_id,
-        )
+        event = answer(feedback)
+        event.sensors = [Blame(self._names[c], None, None, self._units[c]) for c in channels]
+        if alarm is not None:
+            event.onset = to_datetime(alarm["onset"])
+            event.severity = "critical" if alarm["critical"] else "warning"
+        return event
 
     def _symptom(self, sheet: Arrays, note: np.void, lead: Blame) -> str:
         """What is wrong with the leading sensor. Its `observed` becomes the recent average."""

@@ -10,10 +10,11 @@ import structlog
 
 from stream_monitor.config import Config, Detection
 from stream_monitor.engine import Monitor, Result, State
+from stream_monitor.engine.narrator import answer
 from stream_monitor.events import Feedback, IncidentEvent, wire
 from stream_monitor.kafka.clients import Mark, Partition, Records
 from stream_monitor.kafka.health import HealthPicker
-from stream_monitor.kafka.silence import KEPT, Silence, answer
+from stream_monitor.kafka.silence import KEPT, Silence
 from stream_monitor.kafka.snapshot import Applied, Manifest, Snapshot, learning_config
 from stream_monitor.kafka.topics import FEED, route
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from stream_monitor.compiled import kernel
-from stream_monitor.engine.narrator import DONE
+from stream_monitor.engine.narrator import answer
 from stream_monitor.engine.verdicts import ENDING
 from stream_monitor.events import Feedback, IncidentEvent, ReadingBatch
 from stream_monitor.events.ids import incident_id
@@ -161,22 +161,3 @@ class Silence:
             if status == "closed"
             else f"{who} has sent nothing for {span}.",
         )
-
-
-def answer(feedback: Feedback) -> IncidentEvent:
-    """The event for a verdict on a silence, whether or not that is still open."""
-    ending = f": {feedback.note}" if feedback.note else "."
-    return IncidentEvent(
-        incident_id=feedback.incident_id,
-        turbine_id=feedback.turbine_id,
-        timestamp=feedback.timestamp,
-        onset=feedback.timestamp,
-        kind="silence",
-        status=feedback.verdict,
-        severity="info",
-        sensors=[],
-        summary=f"{feedback.by} {DONE[feedback.verdict]}{ending}",
-        by=feedback.by,
-        until=feedback.until,
-        feedback_id=feedback.feedback_id,
-    )
